@@ -1,0 +1,3 @@
+from dcase_asd.cli.app import main
+
+main()

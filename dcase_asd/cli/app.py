@@ -1,0 +1,62 @@
+"""The `dcase-asd` command."""
+
+import errno
+import importlib
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from dcase_asd.errors import UserError
+
+app = typer.Typer(
+    name="dcase-asd",
+    help="Hear that a machine is faulty after training on its normal sound only (DCASE Challenge Task 2).",
+    epilog="Start with: dcase-asd demo",
+    no_args_is_help=True,
+    rich_markup_mode=None,  # Rich's help would take longer to load than everything else together
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for _name in "prepare train score threshold evaluate package run demo recipes validate predict explain report sweep".split():
+    if Path(__file__).with_name(f"{_name}.py").exists():
+        app.command()(getattr(importlib.import_module(f"dcase_asd.cli.{_name}"), _name))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"dcase-asd {version('dcase-asd')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _fail(message: str) -> NoReturn:
+    from dcase_asd.cli.console import say
+
+    say(f"Error: {message}", stderr=True)
+    sys.exit(1)
+
+
+def main() -> None:
+    # A scheduler's SIGTERM takes the same orderly way out as Ctrl-C, which saves a checkpoint.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except UserError as error:
+        _fail(str(error))
+    except OSError as error:
+        step = " Free some space and run the same command again." if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+        _fail(f"{error.filename}: {error.strerror}.{step}" if error.filename else f"{error}.{step}")

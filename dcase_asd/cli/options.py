@@ -1,0 +1,53 @@
+"""The options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Device(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+    mps = "mps"
+
+
+WorkspaceOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--workspace",
+        metavar="DIR",
+        help="Where state is kept. [default: $DCASE_ASD_WORKSPACE, or ./dcase-workspace]",
+    ),
+]
+YearOption = Annotated[
+    str | None,
+    typer.Option(
+        "--year",
+        "--name",
+        metavar="YEAR|NAME",
+        help="The edition, 2020 to 2026, or your name for your own recordings. Optional if only one is prepared.",
+    ),
+]
+RecipeOption = Annotated[
+    str | None,
+    typer.Option("--recipe", metavar="RECIPE", help="A built-in name, a YAML file, or a system in the workspace."),
+]
+MachinesOption = Annotated[
+    list[str] | None, typer.Option("--machine", metavar="TYPE", help="Only this machine type. May be repeated.")
+]
+SeedOption = Annotated[int | None, typer.Option("--seed", min=0, max=2**32 - 1, metavar="N", help="[default: 0]")]
+EpochsOption = Annotated[
+    int | None, typer.Option("--epochs", min=1, metavar="N", help="Short for --set training.epochs=N.")
+]
+SettingsOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe's setting. May be repeated.")
+]
+DeviceOption = Annotated[Device, typer.Option("--device", help="Where networks run; auto takes CUDA if there is one.")]
+PluginsOption = Annotated[
+    list[Path] | None,
+    typer.Option("--plugin", metavar="FILE", help="Run this Python file, for its own networks or scorers."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON.")]

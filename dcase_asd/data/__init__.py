@@ -1,0 +1,1 @@
+"""Audio on disk: finding it, checking it, reading it and generating it."""

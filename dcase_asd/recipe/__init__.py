@@ -1,0 +1,1 @@
+"""Recipes: their schema, and loading them."""

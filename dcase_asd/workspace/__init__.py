@@ -1,0 +1,1 @@
+"""What the commands keep on disk, and whether it is still up to date."""

@@ -1,0 +1,106 @@
+"""The workspace folder: prepared data sets, caches and runs."""
+
+import os
+import re
+from pathlib import Path
+
+from dcase_asd.data.dataset import Dataset
+from dcase_asd.data.layout import WORKSPACE_MARKER
+from dcase_asd.errors import UserError, listing
+from dcase_asd.files import write_atomically
+from dcase_asd.progress import SILENT, Progress
+from dcase_asd.workspace import manifest
+from dcase_asd.workspace.locks import locked
+from dcase_asd.workspace.records import FORMAT, SystemRecord, parse_versioned
+from dcase_asd.workspace.run import Run
+from dcase_asd.yaml_files import checked
+
+ENVIRONMENT_VARIABLE = "DCASE_ASD_WORKSPACE"
+DEFAULT_FOLDER = "dcase-workspace"
+
+WorkspaceLike = str | os.PathLike[str] | None
+
+
+class Workspace:
+    """Opening one creates nothing; the first write does."""
+
+    def __init__(self, folder: WorkspaceLike = None) -> None:
+        self.folder = Path(folder or os.environ.get(ENVIRONMENT_VARIABLE) or DEFAULT_FOLDER)
+        self._marker = self.folder / WORKSPACE_MARKER
+        if self._marker.exists():
+            parse_versioned(self._marker.read_bytes(), self._marker)
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def create(self) -> None:
+        if not self._marker.exists():
+            write_atomically(self._marker, f'{{"format": {FORMAT}}}\n')
+
+    @property
+    def feature_cache(self) -> Path:
+        return self.folder / "cache" / "features"
+
+    @property
+    def network_cache(self) -> Path:
+        return self.folder / "cache" / "networks"
+
+    def data_folder(self, name: str) -> Path:
+        """Holds a data set's manifest, and whatever was downloaded or unpacked for it."""
+        return self.folder / "data" / name
+
+    def ground_truth_folder(self, name: str) -> Path:
+        """Where a download puts the edition's ground truth."""
+        return self.data_folder(name) / "ground_truth"
+
+    def dataset_names(self) -> list[str]:
+        return sorted(path.parent.name for path in self.folder.glob(f"data/*/{manifest.FILE_NAME}"))
+
+    def dataset(self, name: int | str | None = None, progress: Progress = SILENT) -> Dataset:
+        """The named data set, or the only one, with any change to its files since `prepare` taken in."""
+        names = self.dataset_names()
+        if name is None and len(names) > 1:
+            raise UserError(f"{self.folder} holds several data sets: {listing(names)}. Choose one with --year.")
+        if not names or (name is not None and str(name) not in names):
+            holds = f"It holds {listing(names)}. " if names else ""
+            raise UserError(
+                f"No data{f' for {name}' if name else ''} is prepared in {self.folder}. {holds}"
+                f"Run: dcase-asd prepare --year {name or 'YEAR'} --data DIR"
+            )
+        return manifest.load(self.data_folder(str(name or names[0])), progress)
+
+    def systems(self, dataset: Dataset) -> list[SystemRecord]:
+        paths = sorted((self.folder / "runs" / dataset.name).glob("*/system.json"))
+        return [checked(SystemRecord, parse_versioned(path.read_bytes(), path), path) for path in paths]
+
+    def runs(self, dataset: Dataset) -> list[Run]:
+        """Every run that has saved a model, by system and seed."""
+        return [
+            self.run(dataset, system, seed)
+            for system in self.systems(dataset)
+            for seed in sorted(
+                {
+                    int(match[1])
+                    for model in self._system_folder(dataset, system.name).glob("seed-*/models/*.safetensors")
+                    if (match := re.fullmatch(r"seed-(\d+)", model.parent.parent.name))
+                }
+            )
+        ]
+
+    def run(self, dataset: Dataset, system: SystemRecord, seed: int) -> Run:
+        return Run(self._system_folder(dataset, system.name) / f"seed-{seed}", dataset, system, seed)
+
+    def add_system(self, dataset: Dataset, system: SystemRecord, progress: Progress) -> SystemRecord:
+        """The stored system with the same recipe, or else this one, stored under a name that is still free."""
+        with locked(self.data_folder(dataset.name), f"the data of {dataset.name}", progress):
+            stored = self.systems(dataset)
+            if same := next((other for other in stored if other.identity == system.identity), None):
+                return same
+            taken = {other.name.lower() for other in stored}
+            names = [system.name, *(f"{system.name}.v{number}" for number in range(2, len(taken) + 2))]
+            system = system.model_copy(update={"name": next(name for name in names if name.lower() not in taken)})
+            write_atomically(self._system_folder(dataset, system.name) / "system.json", system.model_dump_json(indent=2))
+            return system
+
+    def _system_folder(self, dataset: Dataset, name: str) -> Path:
+        return self.folder / "runs" / dataset.name / name
