@@ -1,0 +1,88 @@
+"""Unpacking zips of audio: each into a folder of its own, whole or not at all, and never outside it."""
+
+import lzma
+import re
+import shutil
+import stat
+import zipfile
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from dcase_asd.errors import UserError
+from dcase_asd.files import PARTIAL_SUFFIX, fingerprint
+from dcase_asd.progress import Progress, Task
+
+MAX_UNPACKED_BYTES = 64 * 2**30
+MAX_ENTRIES = 200_000
+
+_STAMP = ".unpacked"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, RuntimeError, ValueError)
+
+
+def unpack_archives(archives: Sequence[Path], into: Path, progress: Progress) -> list[Path]:
+    """The folders below `into` that hold the archives' contents. The caller keeps other processes out of `into`."""
+    for leftover in into.glob(f".*{PARTIAL_SUFFIX}"):
+        shutil.rmtree(leftover)
+    return [_unpacked(archive, into, progress) for archive in _newest_releases(archives, progress)]
+
+
+def _newest_releases(archives: Sequence[Path], progress: Progress) -> list[Path]:
+    """Leave out `x.zip` where the organisers' corrected `x_r2.zip` is there too."""
+    releases = {archive: _release(archive) for archive in archives}
+    newest = {name: (number, archive) for archive, (name, number) in sorted(releases.items(), key=lambda r: r[1])}
+    kept = []
+    for archive, (name, number) in releases.items():
+        if number < newest[name][0]:
+            progress.note(f"Leaving out {archive.name}, which {newest[name][1].name} replaces.")
+        else:
+            kept.append(archive)
+    return kept
+
+
+def _release(archive: Path) -> tuple[str, int]:
+    match = re.fullmatch(r"(.*)_r(\d)", archive.stem)
+    return (match[1], int(match[2])) if match else (archive.stem, 1)
+
+
+def _unpacked(archive: Path, into: Path, progress: Progress) -> Path:
+    status = archive.stat()
+    stamp = fingerprint(status.st_size, status.st_mtime_ns)
+    # The same name occurs in several editions, so the place tells two archives apart.
+    folder = into / f"{archive.stem}-{fingerprint(str(archive.resolve()))[:8]}"
+    if (folder / _STAMP).is_file() and (folder / _STAMP).read_text() == stamp:
+        return folder
+    partial, outdated = into / f".new{PARTIAL_SUFFIX}", into / f".old{PARTIAL_SUFFIX}"
+    partial.mkdir(parents=True)
+    try:
+        with progress.task(f"Unpacking {archive.name}", 1) as task:
+            _extract(archive, partial, task)
+        (partial / _STAMP).write_text(stamp)
+        if folder.exists():
+            folder.rename(outdated)
+        partial.rename(folder)
+    except _DAMAGE as error:
+        raise UserError(f"{archive} is damaged or no zip archive ({error}). Download it again.") from error
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+        shutil.rmtree(outdated, ignore_errors=True)
+    return folder
+
+
+def _extract(archive: Path, folder: Path, task: Task) -> None:
+    with zipfile.ZipFile(archive) as opened:
+        entries = opened.infolist()
+        size = sum(entry.file_size for entry in entries)
+        if len(entries) > MAX_ENTRIES or size > MAX_UNPACKED_BYTES:
+            raise UserError(f"{archive} holds more than {MAX_ENTRIES:,} files or {MAX_UNPACKED_BYTES >> 30} GiB.")
+        for done, entry in enumerate(entries):
+            parts = entry.filename.replace("\\", "/").split("/")
+            if not parts[0] or ".." in parts or ":" in parts[0] or stat.S_ISLNK(entry.external_attr >> 16):
+                raise UserError(f"{archive} is not safe to unpack: '{entry.filename}' is a link or leads outside.")
+            if not parts[-1] or "__MACOSX" in parts or parts[-1].startswith("."):
+                continue
+            target = folder.joinpath(*parts)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with opened.open(entry) as source, target.open("wb") as stream:
+                shutil.copyfileobj(source, stream, 2**20)
+            task.update(done / len(entries))
