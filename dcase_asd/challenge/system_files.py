@@ -1,0 +1,114 @@
+"""Finding systems among files, and telling the edition and the part from the files' names."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import NamedTuple, cast
+
+from dcase_asd.challenge.editions import EDITIONS, PARTS, Domain, Edition, Group, Part
+from dcase_asd.challenge.locations import Location
+from dcase_asd.challenge.names import FileKind, file_name
+from dcase_asd.errors import UserError, bulleted, listing
+
+_CLAIMS_TO_BE_A_RESULT = re.compile(r"(anomaly_score|decision_result)_.*\.csv", re.I)
+_FILE_NAME = re.compile(
+    r"(?P<kind>anomaly_score|decision_result|ground_truth)_(?:DCASE(?P<year>\d{4})T2)?(?P<machine>.+?)"
+    r"_(?P<word>id|section)_(?P<section>\d\d)(?:_(?P<domain>source|target))?(?:_test)?"
+    r"(?:_(?P<variant>seed\d+.*?)(?:_Eval)?)?\.csv",
+    re.A,
+)
+
+
+class FileName(NamedTuple):
+    """What the name of a score, decision or ground-truth file tells."""
+
+    kind: str
+    group: Group
+    section_word: str
+    year: str | None  # only NTT's baseline gives the year, and its seed and tag
+    variant: str
+
+    def fits(self, edition: Edition) -> bool:
+        return (
+            self.year in (None, edition.name)
+            and (self.year is not None or self.section_word == edition.section_word)
+            and (self.group.domain is not None) == (edition.domains == "known")
+            and edition.part_of(self.group.machine, self.group.section) is not None
+        )
+
+
+@dataclass(frozen=True)
+class SystemFiles:
+    """One system's CSVs for one part of the data."""
+
+    folder: PurePosixPath  # below the folder or zip that was searched
+    variant: str  # tells apart several runs of NTT's baseline in one folder; otherwise empty
+    editions: tuple[Edition, ...]  # several where their files have the same names, and then also the same metric
+    part: Part
+    scores: dict[Group, Location]
+    decisions: dict[Group, Location]
+
+
+def parse_file_name(name: str) -> FileName | None:
+    """Reads the official spelling, that without `_test`, and that of NTT's baseline."""
+    match = _FILE_NAME.fullmatch(name)
+    if match is None:
+        return None
+    group = Group(match["machine"], int(match["section"]), cast(Domain | None, match["domain"]))
+    return FileName(match["kind"], group, match["word"], match["year"], match["variant"] or "")
+
+
+def likely_editions(names: Iterable[FileName]) -> tuple[Edition, ...]:
+    """The editions that fit the most names; among those, the ones of which the names make up a whole part."""
+    unique = set(names)
+    fitting = {year: {name.group for name in unique if name.fits(edition)} for year, edition in EDITIONS.items()}
+    most = max(map(len, fitting.values()))
+    best = [EDITIONS[year] for year, groups in fitting.items() if len(groups) == most > 0]
+    whole = [edition for edition in best if any(set(edition.groups(p)) <= fitting[edition.name] for p in PARTS)]
+    return tuple(whole or best)
+
+
+def find_systems(files: Mapping[PurePosixPath, Location], edition: Edition | None = None) -> list[SystemFiles]:
+    """The systems among `locations.files_in(...)`: one for each folder, variant and part that has score files.
+
+    A file that starts like a score or decision file, but is none of the edition's, is refused.
+    """
+    folders: dict[PurePosixPath, dict[str, Location]] = {}
+    for path, file in files.items():
+        if _CLAIMS_TO_BE_A_RESULT.fullmatch(path.name):
+            folders.setdefault(path.parent, {})[path.name] = file
+    return [system for folder, found in folders.items() for system in _systems_in(folder, found, edition)]
+
+
+def _systems_in(folder: PurePosixPath, files: Mapping[str, Location], edition: Edition | None) -> list[SystemFiles]:
+    names = {text: parse_file_name(text) for text in files}
+    editions = (edition,) if edition else likely_editions(filter(None, names.values()))
+    systems: dict[tuple[str, Part], SystemFiles] = {}
+    faults = []
+    for text, name in names.items():
+        if name is None or not editions or not name.fits(editions[0]):
+            faults.append(f"{text}: {_misfit(text, name, editions or list(EDITIONS.values()))}")
+            continue
+        part = cast(Part, editions[0].part_of(name.group.machine, name.group.section))
+        system = systems.setdefault((name.variant, part), SystemFiles(folder, name.variant, editions, part, {}, {}))
+        found = system.scores if name.kind == "anomaly_score" else system.decisions
+        if name.group in found:
+            faults.append(f"{text}: a second file for the clips of {found[name.group].name}")
+        found[name.group] = files[text]
+    if faults:
+        where = next(iter(files.values())).parent
+        of_edition = f"of the {editions[0].name} edition" if len(editions) == 1 else "of one edition"
+        raise UserError(bulleted(f"{where} has files that are not {of_edition}. Rename or remove them:", faults, 8))
+    return [system for system in systems.values() if system.scores]
+
+
+def _misfit(text: str, name: FileName | None, editions: Sequence[Edition]) -> str:
+    kind: FileKind = "anomaly_score" if text.lower().startswith("anomaly") else "decision_result"
+    official = [file_name(kind, edition, group) for edition in editions for p in PARTS for group in edition.groups(p)]
+    for proper in official:
+        if text.lower() in (proper.lower(), proper.lower().replace("_test.csv", ".csv")):
+            return f"letter case counts, and it must be {proper}"
+    if name and (others := [year for year, edition in EDITIONS.items() if name.fits(edition)]):
+        return f"it belongs to {listing(others)}"
+    return f"no such machine type, section or domain; the names are like {official[0]}"
