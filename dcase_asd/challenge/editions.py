@@ -43,6 +43,8 @@ class Edition:
     ground_truth_record: Record | None = None
     evaluator: str = ""  # the GitHub repository, which holds the ground truth from 2021 on
     evaluator_commit: str = ""
+    # The evaluator's folders that can be trusted: 2022's attributes name the wrong clips for the toy machines.
+    ground_truth_folders: tuple[str, ...] = ("ground_truth_data", "ground_truth_domain", "ground_truth_attributes")
     evaluation_counts: Mapping[Group, int] = field(default_factory=dict)  # where a group has not 200 clips
     numbered_from_one: tuple[str, ...] = ()  # machine types whose evaluation clips start at 0001
     extra_description_keys: tuple[str, ...] = ()  # of meta.yaml's system.description, beyond those of every year
@@ -116,6 +118,7 @@ _TABLE = (
         ground_truth_record=Record(3951620, "eval_data_list.csv"),
         evaluator="y-kawagu/dcase2020_task2_evaluator",
         evaluator_commit="3e5464fe3091cc647015a84475eb89c3232459b6",
+        ground_truth_folders=(),
         evaluation_counts=_counts("fan", None, {1: 426, 3: 458, 5: 458})
         | _counts("pump", None, {1: 216, 3: 213, 5: 348})
         | _counts("slider", None, {1: 278, 3: 278, 5: 278})
@@ -131,6 +134,7 @@ _TABLE = (
         records=_records(4562016, 4660992, 4884786, "dev_data_{machine}.zip"),
         evaluator="y-kawagu/dcase2021_task2_evaluator",
         evaluator_commit="178746837e5ffe46f8c8bfc6498e7d538b25bc41",
+        ground_truth_folders=("ground_truth_data",),
         evaluation_counts=_counts("gearbox", "source", {3: 234, 4: 252, 5: 210})
         | _counts("gearbox", "target", {3: 286, 4: 234, 5: 212})
         | _counts("slider", "source", {5: 204})
@@ -144,6 +148,7 @@ _TABLE = (
         records=_records(6355122, 6462969, 6586456),
         evaluator="Kota-Dohi/dcase2022_evaluator",
         evaluator_commit="de8719b7d35280ff3a39487c9d1003413eef7818",
+        ground_truth_folders=("ground_truth_data", "ground_truth_domain"),
         extra_description_keys=_SHIFT_KEYS,
         result_keys=("harmonic_mean_auc_source", "harmonic_mean_auc_target", "harmonic_mean_pauc"),
     ),

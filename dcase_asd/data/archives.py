@@ -29,7 +29,7 @@ def unpack_archives(archives: Sequence[Path], into: Path, progress: Progress) ->
 
 def _newest_releases(archives: Sequence[Path], progress: Progress) -> list[Path]:
     """Leave out `x.zip` where the organisers' corrected `x_r2.zip` is there too."""
-    releases = {archive: _release(archive) for archive in archives}
+    releases = {archive: release_of(archive.name) for archive in archives}
     newest = {name: (number, archive) for archive, (name, number) in sorted(releases.items(), key=lambda r: r[1])}
     kept = []
     for archive, (name, number) in releases.items():
@@ -40,9 +40,10 @@ def _newest_releases(archives: Sequence[Path], progress: Progress) -> list[Path]
     return kept
 
 
-def _release(archive: Path) -> tuple[str, int]:
-    match = re.fullmatch(r"(.*)_r(\d)", archive.stem)
-    return (match[1], int(match[2])) if match else (archive.stem, 1)
+def release_of(name: str) -> tuple[str, int]:
+    """A file's name as first released, and the number of this release: `x_r2.zip` gives `x.zip` and 2."""
+    match = re.fullmatch(r"(.*)_r(\d)(\.\w+)", name)
+    return (match[1] + match[3], int(match[2])) if match else (name, 1)
 
 
 def _unpacked(archive: Path, into: Path, progress: Progress) -> Path:
