@@ -1,6 +1,6 @@
 """Unpacking zips of audio: each into a folder of its own, whole or not at all, and never outside it."""
 
-import lzma
+import io
 import re
 import shutil
 import stat
@@ -15,9 +15,12 @@ from dcase_asd.progress import Progress, Task
 
 MAX_UNPACKED_BYTES = 64 * 2**30
 MAX_ENTRIES = 200_000
+MAX_DEPTH = 32
+MAX_INDEX_BYTES = 32 * 2**20
 
 _STAMP = ".unpacked"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, RuntimeError, ValueError)
+_ENCRYPTED = 0x1
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
 
 
 def unpack_archives(archives: Sequence[Path], into: Path, progress: Progress) -> list[Path]:
@@ -63,27 +66,67 @@ def _unpacked(archive: Path, into: Path, progress: Progress) -> Path:
             folder.rename(outdated)
         partial.rename(folder)
     except _DAMAGE as error:
-        raise UserError(f"{archive} is damaged or no zip archive ({error}). Download it again.") from error
+        raise UserError(
+            f"{archive} is damaged or no zip archive ({error}). Delete it and download it again."
+        ) from error
     finally:
         shutil.rmtree(partial, ignore_errors=True)
         shutil.rmtree(outdated, ignore_errors=True)
     return folder
 
 
+class _ZipOnDisk(io.BufferedReader):
+    """`zipfile` reads a zip's whole index at once, before its entries can be counted."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size is not None and size > MAX_INDEX_BYTES:
+            raise _too_large(self.name)
+        return super().read(size)
+
+
 def _extract(archive: Path, folder: Path, task: Task) -> None:
-    with zipfile.ZipFile(archive) as opened:
+    with _ZipOnDisk(io.FileIO(archive)) as file, zipfile.ZipFile(file) as opened:
         entries = opened.infolist()
         size = sum(entry.file_size for entry in entries)
         if len(entries) > MAX_ENTRIES or size > MAX_UNPACKED_BYTES:
-            raise UserError(f"{archive} holds more than {MAX_ENTRIES:,} files or {MAX_UNPACKED_BYTES >> 30} GiB.")
-        for done, entry in enumerate(entries):
-            parts = entry.filename.replace("\\", "/").split("/")
-            if not parts[0] or ".." in parts or ":" in parts[0] or stat.S_ISLNK(entry.external_attr >> 16):
-                raise UserError(f"{archive} is not safe to unpack: '{entry.filename}' is a link or leads outside.")
-            if not parts[-1] or "__MACOSX" in parts or parts[-1].startswith("."):
-                continue
-            target = folder.joinpath(*parts)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with opened.open(entry) as source, target.open("wb") as stream:
-                shutil.copyfileobj(source, stream, 2**20)
-            task.update(done / len(entries))
+            raise _too_large(archive)
+        targets = [(entry, target) for entry in entries if (target := _target(entry, archive, folder))]
+        if size > (free := shutil.disk_usage(folder).free):
+            raise UserError(
+                f"{archive} unpacks to {size / 1e9:.1f} GB, and {folder.parent} has {free / 1e9:.1f} GB free. "
+                "Free some space, or move the workspace with --workspace."
+            )
+        for done, (entry, target) in enumerate(targets):
+            try:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with opened.open(entry) as source, target.open("xb") as stream:
+                    shutil.copyfileobj(source, stream, 2**20)
+            except (FileExistsError, NotADirectoryError) as error:
+                raise UserError(f"{archive} has two entries for '{entry.filename}'. Make the zip again.") from error
+            task.update(done / len(targets))
+
+
+def _target(entry: zipfile.ZipInfo, archive: Path, folder: Path) -> Path | None:
+    """Where an entry goes; None for a folder, a hidden file or a Mac's litter."""
+    parts = entry.filename.replace("\\", "/").split("/")
+    if not parts[-1] or "__MACOSX" in parts or parts[-1].startswith("."):
+        return None
+    target = folder.joinpath(*parts)
+    if not parts[0] or ".." in parts or not target.is_relative_to(folder) or stat.S_ISLNK(entry.external_attr >> 16):
+        raise UserError(
+            f"{archive} is not safe to unpack: '{entry.filename}' is a link or leads outside its folder. "
+            "Get the archive from its source."
+        )
+    if len(parts) > MAX_DEPTH:
+        raise _too_large(archive)
+    # Python cannot bound how far the other methods expand in one step.
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or entry.flag_bits & _ENCRYPTED:
+        raise UserError(f"{archive} is encrypted or unusually compressed. Unpack it yourself and give the folder.")
+    return target
+
+
+def _too_large(archive: object) -> UserError:
+    return UserError(
+        f"{archive} is past the limit of {MAX_ENTRIES:,} entries, {MAX_DEPTH} levels or {MAX_UNPACKED_BYTES >> 30} GiB "
+        "unpacked. If you trust it, unpack it yourself and give the folder."
+    )
