@@ -36,6 +36,8 @@ class Edition:
     section_word: Literal["id", "section"] = "section"
     ranking: Literal["mean-rank", "harmonic-mean"] = "harmonic-mean"
     submits_decisions: bool = True
+    counts_stray_files: bool = False  # the evaluator takes every file that is named like a score file
+    test_suffix_verified: bool = True  # False where it is not known whether file names had to end in `_test`
     channels: int = 1
     # Development, additional training and evaluation data.
     records: tuple[Record, ...] = ()
@@ -110,6 +112,7 @@ _TABLE = (
         section_word="id",
         ranking="mean-rank",
         submits_decisions=False,
+        counts_stray_files=True,
         records=(
             Record(3678171, "dev_data_{machine}.zip"),
             Record(3727685, "eval_data_train_{machine}.zip"),
@@ -146,6 +149,7 @@ _TABLE = (
         name="2022",
         sections={"dev": _each(_MACHINES_2022, 0, 1, 2), "eval": _each(_MACHINES_2022, 3, 4, 5)},
         records=_records(6355122, 6462969, 6586456),
+        test_suffix_verified=False,
         evaluator="Kota-Dohi/dcase2022_evaluator",
         evaluator_commit="de8719b7d35280ff3a39487c9d1003413eef7818",
         ground_truth_folders=("ground_truth_data", "ground_truth_domain"),
@@ -159,6 +163,7 @@ _TABLE = (
             "eval": _each("ToyDrone ToyNscale ToyTank Vacuum bandsaw grinder shaker", 0),
         },
         records=_records(7882613, 7830345, 7860847),
+        test_suffix_verified=False,
         evaluator="nttcslab/dcase2023_task2_evaluator",
         evaluator_commit="3aa8a9fe09a9a55d9dccb74fd4f17ba9791fb5ea",
         extra_description_keys=_SHIFT_KEYS,

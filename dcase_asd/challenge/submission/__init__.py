@@ -1,0 +1,1 @@
+"""The archive that a team sends in: writing it, and checking anyone's."""
