@@ -56,7 +56,8 @@ def parse_file_name(name: str) -> FileName | None:
     if match is None:
         return None
     group = Group(match["machine"], int(match["section"]), cast(Domain | None, match["domain"]))
-    return FileName(match["kind"], group, match["word"], match["year"], match["variant"] or "")
+    variant = re.sub(r"_id\([\d_]*\)", "", match["variant"] or "")  # the sections trained on differ by machine type
+    return FileName(match["kind"], group, match["word"], match["year"], variant)
 
 
 def likely_editions(names: Iterable[FileName]) -> tuple[Edition, ...]:
@@ -109,6 +110,8 @@ def _misfit(text: str, name: FileName | None, editions: Sequence[Edition]) -> st
     for proper in official:
         if text.lower() in (proper.lower(), proper.lower().replace("_test.csv", ".csv")):
             return f"letter case counts, and it must be {proper}"
+    if name and name.year in EDITIONS and EDITIONS[name.year].domains == "known" and not name.group.domain:
+        return f"{name.year} is scored by domain, so split it into a source file and a target file"
     if name and (others := [year for year, edition in EDITIONS.items() if name.fits(edition)]):
         return f"it belongs to {listing(others)}"
     return f"no such machine type, section or domain; the names are like {official[0]}"

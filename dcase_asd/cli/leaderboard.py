@@ -1,0 +1,31 @@
+"""The leaderboard in the terminal."""
+
+from rich.table import Column, Table
+
+from dcase_asd.cli.console import console, number_column, say, table
+from dcase_asd.evaluation.records import Leaderboard
+from dcase_asd.evaluation.tables import TextTable, footnotes, machine_tables, ranking_table
+
+
+def print_leaderboard(leaderboard: Leaderboard, by_machine: bool = False) -> None:
+    output = console()
+    for text in [*(machine_tables(leaderboard) if by_machine else ()), ranking_table(leaderboard)]:
+        output.print(_rich_table(text))
+        output.print()
+    for note in footnotes(leaderboard):
+        say(note, "yellow" if note in leaderboard.notes else "dim")
+
+
+def _rich_table(text: TextTable) -> Table:
+    # Headers of figures take two lines, which leaves the names most of 80 columns.
+    columns = [
+        Column(header, overflow="fold")
+        if index == text.name_column
+        else number_column("\n".join(header.rsplit(" ", 1)))
+        for index, header in enumerate(text.header)
+    ]
+    result = table(text.title, *columns)
+    for index, row in enumerate(text.rows):
+        is_published = index >= len(text.rows) - text.published_rows
+        result.add_row(*row, style="dim italic" if is_published else None)
+    return result

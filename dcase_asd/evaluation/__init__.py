@@ -1,0 +1,1 @@
+"""From labelled scores to a leaderboard, and its written forms."""

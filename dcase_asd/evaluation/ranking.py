@@ -1,0 +1,126 @@
+"""Putting systems in order. Only those that were scored on the very same clips are compared."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from statistics import fmean, stdev
+
+from dcase_asd.challenge.editions import Edition
+from dcase_asd.challenge.published import PUBLISHED
+from dcase_asd.errors import listing
+from dcase_asd.evaluation import coverage
+from dcase_asd.evaluation.bootstrap import interval_of, resampled_scores
+from dcase_asd.evaluation.official import mean_over_seeds, summarise
+from dcase_asd.evaluation.records import (
+    Lead,
+    Leaderboard,
+    Metrics,
+    NothingToEvaluate,
+    RunResult,
+    SectionResult,
+    Subject,
+    SystemResult,
+)
+
+_DIGITS = 12  # equal areas that were summed in another order still tie
+
+
+def rank_systems(
+    subject: Subject, runs_by_system: Mapping[str, Sequence[RunResult]], notes: Sequence[str], *, intervals: bool
+) -> Leaderboard:
+    """The systems on the largest set of clips are ranked; the others follow without a rank."""
+    notes = list(notes)
+    cohorts: dict[Hashable, list[SystemResult]] = {}
+    for name, runs in runs_by_system.items():
+        fullest = max(runs, key=_clip_count)
+        alike = [run for run in runs if _clips_key(run) == _clips_key(fullest)]
+        if others := [run.seed for run in runs if _clips_key(run) != _clips_key(fullest)]:
+            notes.append(f"{name}: left out seed {listing(others)}, scored on other clips than seed {fullest.seed}.")
+        if fullest.sections:
+            cohorts.setdefault(_clips_key(fullest), []).append(_system_result(subject, name, alike))
+    if not cohorts:
+        raise NothingToEvaluate("\n".join([f"There is nothing to evaluate for {subject.name}.", *notes]))
+
+    first, *rest = sorted(cohorts.values(), key=lambda cohort: (-cohort[0].clips, -len(cohort)))
+    ordered = [_ranked(subject.edition, first), *(sorted(cohort, key=_by_score) for cohort in rest)]
+    if intervals:
+        ordered = [_with_intervals(subject.edition, cohort) for cohort in ordered]
+    systems = tuple(system for cohort in ordered for system in cohort)
+    complete = coverage.is_complete(subject, systems[0])
+    published = PUBLISHED.get((subject.name, subject.part), ()) if complete else ()
+    return Leaderboard(subject, systems, complete, published, (*coverage.remarks(subject, systems), *notes))
+
+
+def _clip_count(run: RunResult) -> int:
+    return sum(len(section.clips.names) for section in run.sections)
+
+
+def _clips_key(run: RunResult) -> Hashable:
+    return tuple(
+        (section.group, tuple(section.clips.names), section.clips.anomalous.tobytes()) for section in run.sections
+    )
+
+
+def _system_result(subject: Subject, name: str, runs: Sequence[RunResult]) -> SystemResult:
+    def mean_of(choose: Callable[[Sequence[SectionResult]], Sequence[SectionResult]]) -> Metrics:
+        return mean_over_seeds([summarise(subject.edition, choose(run.sections)) for run in runs])
+
+    def of_machine(machine: str) -> Metrics:
+        return mean_of(lambda sections: [section for section in sections if section.group.machine == machine])
+
+    def of_section(position: int) -> Metrics:
+        return mean_of(lambda sections: [sections[position]])
+
+    groups = [section.group for section in runs[0].sections]
+    seeds = [summarise(subject.edition, run.sections) for run in runs]
+    scores = tuple(seed.official_score for seed in seeds)
+    return SystemResult(
+        **vars(mean_over_seeds(seeds)),
+        name=name,
+        clips=_clip_count(runs[0]),
+        machines={machine: of_machine(machine) for machine in sorted({group.machine for group in groups})},
+        sections={group: of_section(position) for position, group in enumerate(groups)},
+        runs=tuple(runs),
+        seed_scores=scores,
+        spread=stdev(scores) if len(scores) > 1 else None,
+        missing=tuple(group for group in subject.groups if group not in groups),
+    )
+
+
+def _by_score(system: SystemResult) -> tuple[float, str]:
+    return -system.official_score, system.name
+
+
+def _ranked(edition: Edition, systems: Sequence[SystemResult]) -> list[SystemResult]:
+    if edition.ranking == "mean-rank":
+        systems = [replace(system, mean_rank=rank) for system, rank in zip(systems, _mean_ranks(systems), strict=True)]
+    standing = {system.name: round(system.mean_rank or -system.official_score, _DIGITS) for system in systems}
+    return [
+        replace(system, rank=1 + sum(other < standing[system.name] for other in standing.values()))
+        for system in sorted(systems, key=lambda system: (standing[system.name], _by_score(system)))
+    ]
+
+
+def _mean_ranks(systems: Sequence[SystemResult]) -> list[float]:
+    """Each system's ranks by AUC and by pAUC, averaged over the machine types. Tied systems share their places."""
+    contests = [
+        [round(getattr(system.machines[machine], metric), _DIGITS) for system in systems]
+        for machine in systems[0].machines
+        for metric in ("auc", "pauc")
+    ]
+    places = [
+        [sum(other > value for other in values) + (values.count(value) + 1) / 2 for value in values]
+        for values in contests
+    ]
+    return [fmean(own) for own in zip(*places, strict=True)]
+
+
+def _with_intervals(edition: Edition, systems: Sequence[SystemResult]) -> list[SystemResult]:
+    resampled = resampled_scores(edition, systems)
+    results = [replace(system, interval=interval_of(draws)) for system, draws in zip(systems, resampled, strict=True)]
+    for position, (system, following) in enumerate(pairwise(systems)):
+        if system.rank is not None:
+            differences = resampled[position] - resampled[position + 1]
+            lead = Lead(following.name, system.official_score - following.official_score, interval_of(differences))
+            results[position] = replace(results[position], lead=lead)
+    return results

@@ -1,0 +1,131 @@
+"""What an evaluation takes and gives. Every metric is a fraction."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from dcase_asd.challenge.editions import Domain, Edition, Group, Part
+from dcase_asd.challenge.metrics import Flags, Floats
+from dcase_asd.challenge.published import Published
+from dcase_asd.errors import UserError
+from dcase_asd.workspace.run import Run
+
+
+class NothingToEvaluate(UserError):
+    """There are no scores, or no labels to judge them by."""
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledScores:
+    """One score file joined with the truth. The arrays are shaped (clips,), in the order of the sorted names."""
+
+    group: Group
+    names: list[str]
+    anomalous: Flags
+    domains: dict[Domain | None, Flags]  # which clips are of each domain; all are under None without domains
+    scores: Floats
+    decisions: Flags | None
+
+
+class Cell(NamedTuple):
+    """One domain of one section, as the official means count it. From 2022 on, both domains share one pAUC."""
+
+    domain: Domain | None
+    auc: float
+    pauc: float
+    precision: float | None  # these three are None without a decision file
+    recall: float | None
+    f1: float | None
+
+
+@dataclass(frozen=True)
+class SectionResult:
+    group: Group
+    auc: float  # over all the file's clips
+    pauc: float
+    cells: tuple[Cell, ...]
+    clips: LabelledScores = field(repr=False)
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """One seed of one system."""
+
+    seed: int | None
+    sections: tuple[SectionResult, ...] = field(repr=False)
+    run: Run | None = field(default=None, repr=False)  # None for files from outside the workspace
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """The score, AUCs and pAUC are averaged by the edition's rule; precision, recall and F1 arithmetically."""
+
+    official_score: float
+    auc: float
+    auc_source: float | None
+    auc_target: float | None
+    pauc: float
+    precision: float | None
+    recall: float | None
+    f1: float | None
+
+
+class Interval(NamedTuple):
+    """The middle 95 % of the bootstrap's results."""
+
+    low: float
+    high: float
+
+
+class Lead(NamedTuple):
+    """A system's score minus that of the next one, resampled on the same clips."""
+
+    over: str
+    difference: float
+    interval: Interval
+
+    @property
+    def significant(self) -> bool:
+        return self.interval.low > 0
+
+
+@dataclass(frozen=True)
+class SystemResult(Metrics):
+    """One row of the leaderboard. With several seeds, each metric is the mean over them."""
+
+    name: str
+    clips: int
+    machines: dict[str, Metrics] = field(repr=False)
+    sections: dict[Group, Metrics] = field(repr=False)
+    runs: tuple[RunResult, ...] = field(repr=False)
+    seed_scores: tuple[float, ...]  # in the order of `runs`
+    spread: float | None  # their standard deviation, if there are several
+    missing: tuple[Group, ...]  # score files that the data calls for, and that this system lacks
+    rank: int | None = None  # None if it was scored on other clips than the ranked systems
+    mean_rank: float | None = None  # over machine types, where the edition ranks that way
+    interval: Interval | None = None
+    lead: Lead | None = None
+
+    @property
+    def partial(self) -> bool:
+        return bool(self.missing) or self.rank is None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The data that systems are evaluated on."""
+
+    name: str  # the edition's year or years, or the name of the user's own recordings
+    edition: Edition = field(repr=False)
+    part: Part
+    groups: tuple[Group, ...] = field(repr=False)  # every score file that a system should have
+    labels_from: str
+    synthetic: bool = False
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    subject: Subject
+    systems: tuple[SystemResult, ...]  # best first, then those that are not ranked
+    complete: bool  # whether the ranked systems were scored on all of an edition's official test clips
+    published: tuple[Published, ...]  # other people's figures, given only where `complete`
+    notes: tuple[str, ...]
