@@ -10,7 +10,10 @@ from dcase_asd.evaluation.tables import TextTable, footnotes, machine_tables, ra
 def print_leaderboard(leaderboard: Leaderboard, by_machine: bool = False) -> None:
     output = console()
     for text in [*(machine_tables(leaderboard) if by_machine else ()), ranking_table(leaderboard)]:
-        output.print(_rich_table(text))
+        laid_out = _rich_table(text)
+        if output.measure(laid_out).maximum >= output.width:
+            laid_out.padding = 0  # before any name is folded
+        output.print(laid_out)
         output.print()
     for note in footnotes(leaderboard):
         say(note, "yellow" if note in leaderboard.notes else "dim")
