@@ -42,13 +42,13 @@ def read_rows(file: Location) -> tuple[list[list[str]], str]:
 
 
 def filled_rows(rows: Iterable[list[str]]) -> list[tuple[int, list[str]]]:
-    """The rows that hold something, by line number, without the empty fields that spreadsheets add at the end."""
+    """The rows that hold something, by line number, without the empty columns that spreadsheets add."""
     filled = []
     for line, row in enumerate(rows, 1):
         while row and not row[-1].strip():
             row = row[:-1]
         if row:
-            filled.append((line, row))
+            filled.append((line, [field for field in row if field]))
     return filled
 
 

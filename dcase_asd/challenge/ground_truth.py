@@ -141,8 +141,10 @@ def _read_list(file: Location, edition: Edition) -> GroundTruth:
             )
         group, label = found
         labels = truth.labels.setdefault(group, {})
-        if name in labels or (rest[1:] and rest[1].removesuffix(".0") != str(int(label.anomalous))):
-            raise UserError(f"{file}, line {line}: {name} is repeated, or its two labels disagree. Get the file again.")
+        if name in labels:
+            raise UserError(f"{file}, line {line}: {name} is repeated. Get the file again.")
+        if rest[1:] and rest[1].removesuffix(".0") != str(int(label.anomalous)):
+            raise UserError(f"{file}, line {line}: '{rest[1][:40]}' is not the label of {rest[0]}. Get the file again.")
         labels[name] = label
         truth.aliases.setdefault(group, {})[clip_key(rest[0])] = name
     if not truth.labels:

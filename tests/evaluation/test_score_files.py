@@ -53,6 +53,7 @@ def test_a_name_never_reaches_a_spreadsheet_as_a_formula():
         "0,1\n" + CLEAN,
         "Our scores, second try\n\nfile,score\n" + CLEAN + "\n,\n",
         CLEAN.replace(",", ";"),
+        CLEAN.replace(",", ",,"),
         CLEAN.replace(",", "\t"),
         "sep=;\nDatei;Wert\nsection_00_0000.wav;0,5;\nsection_00_0001.wav;-1,25;\n",
         '"section_00_0001.wav","\N{MINUS SIGN}125E-2"\n"section_00_0000.wav", .5',
