@@ -1,14 +1,20 @@
 """The `dcase-asd` command."""
 
 import errno
-import importlib
 import signal
 import sys
-from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
+from dcase_asd.cli.demo import demo
+from dcase_asd.cli.evaluate import evaluate
+from dcase_asd.cli.package import package
+from dcase_asd.cli.pipeline import run, score, threshold, train
+from dcase_asd.cli.prepare import prepare
+from dcase_asd.cli.recipes import recipes
+from dcase_asd.cli.report import report
+from dcase_asd.cli.validate import validate
 from dcase_asd.errors import UserError
 
 app = typer.Typer(
@@ -21,9 +27,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for _name in "prepare train score threshold evaluate package run demo recipes validate predict explain report sweep".split():
-    if Path(__file__).with_name(f"{_name}.py").exists():
-        app.command()(getattr(importlib.import_module(f"dcase_asd.cli.{_name}"), _name))
+for command in (prepare, train, score, threshold, evaluate, package, run, demo, recipes, validate, report):
+    app.command()(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -14,6 +14,24 @@ class Device(StrEnum):
     mps = "mps"
 
 
+def recipe_names() -> list[str]:
+    from dcase_asd.recipe.loading import builtin_recipes
+
+    return list(builtin_recipes())
+
+
+def _years() -> list[str]:
+    from dcase_asd.challenge.editions import EDITIONS
+
+    return list(EDITIONS)
+
+
+def _machine_types() -> list[str]:
+    from dcase_asd.challenge.editions import EDITIONS
+
+    return sorted({machine for edition in EDITIONS.values() for machine in edition.machines})
+
+
 WorkspaceOption = Annotated[
     Path | None,
     typer.Option(
@@ -28,15 +46,24 @@ YearOption = Annotated[
         "--year",
         "--name",
         metavar="YEAR|NAME",
+        autocompletion=_years,
         help="The edition, 2020 to 2026, or your name for your own recordings. Optional if only one is prepared.",
     ),
 ]
 RecipeOption = Annotated[
     str | None,
-    typer.Option("--recipe", metavar="RECIPE", help="A built-in name, a YAML file, or a system in the workspace."),
+    typer.Option(
+        "--recipe",
+        metavar="RECIPE",
+        autocompletion=recipe_names,
+        help="A built-in name, a YAML file, or a system in the workspace.",
+    ),
 ]
 MachinesOption = Annotated[
-    list[str] | None, typer.Option("--machine", metavar="TYPE", help="Only this machine type. May be repeated.")
+    list[str] | None,
+    typer.Option(
+        "--machine", metavar="TYPE", autocompletion=_machine_types, help="Only this machine type. May be repeated."
+    ),
 ]
 SeedOption = Annotated[int | None, typer.Option("--seed", min=0, max=2**32 - 1, metavar="N", help="[default: 0]")]
 EpochsOption = Annotated[
@@ -51,3 +78,6 @@ PluginsOption = Annotated[
     typer.Option("--plugin", metavar="FILE", help="Run this Python file, for its own networks or scorers."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+DataOption = Annotated[
+    Path | None, typer.Option("--data", metavar="DIR", help="A folder of audio, or of the edition's zips.")
+]

@@ -1,7 +1,7 @@
 """A prepared data set: its clips, and what is known of each."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -56,8 +56,9 @@ def clips_fingerprint(clips: Iterable[Clip]) -> str:
 class Dataset:
     name: str  # an edition's year, or the user's name for their own recordings
     folders: tuple[Path, ...]
-    clips: tuple[Clip, ...]  # sorted by machine type, section and name
+    clips: tuple[Clip, ...]  # sorted by machine type, section, split and name
     synthetic: bool = False
+    left_out: Mapping[str, int] = field(default_factory=dict)  # how many files the scan passed over, by reason
 
     @cached_property
     def edition(self) -> Edition:
@@ -76,6 +77,14 @@ class Dataset:
 
     def file(self, clip: Clip) -> Path:
         return self.folders[clip.source] / clip.path
+
+    def require_files(self) -> None:
+        for folder in self.folders:
+            if not folder.exists():
+                raise UserError(
+                    f"The audio is no longer in {folder}. If you moved it, run: "
+                    f"dcase-asd prepare --year {self.name} --data NEW_PLACE. Models and scores are kept."
+                )
 
     def group_of(self, clip: Clip) -> Group:
         return self.edition.group(clip.machine, clip.section, clip.domain)

@@ -7,52 +7,56 @@ from pathlib import Path
 from typing import Any
 
 from dcase_asd.data.dataset import Clip, Dataset
-from dcase_asd.data.scan import scan
+from dcase_asd.data.scan import Source, scan
 from dcase_asd.files import write_atomically
+from dcase_asd.locks import locked
 from dcase_asd.progress import Progress
-from dcase_asd.workspace.locks import locked
 from dcase_asd.workspace.records import FORMAT, parse_versioned
 
 FILE_NAME = "manifest.json"
 
 
-def prepare(folder: Path, data: Sequence[Path], machines: Sequence[str], progress: Progress) -> Dataset:
-    """Scan `data` and record it in `folder`. Clips that are unchanged since the last scan are not read again."""
-    path = folder / FILE_NAME
+def prepare(folder: Path, sources: Sequence[Source], machines: Sequence[str], progress: Progress) -> Dataset:
+    """Scan the sources and record them in `folder`. Clips unchanged since the last scan are not read again."""
     with locked(folder, f"the data of {folder.name}", progress):
-        known = _dataset(folder, _read(path)) if path.exists() else None
-        dataset = scan(folder.name, data, machines, unpack_into=folder / "unpacked", known=known, progress=progress)
-        manifest = {
-            "format": FORMAT,
-            "data": [_portable(source, folder) for source in data],
-            "machines": list(machines),
-            "folders": [_portable(source, folder) for source in dataset.folders],
-            "synthetic": dataset.synthetic,
-            "columns": Clip._fields,
-            "clips": dataset.clips,
-        }
-        content = json.dumps(manifest).encode()
-        if not path.exists() or path.read_bytes() != content:
-            write_atomically(path, content)
-        return dataset
+        return _scan(folder, sources, machines, _read(folder) if (folder / FILE_NAME).exists() else None, progress)
 
 
 def load(folder: Path, progress: Progress) -> Dataset:
     """Scan again where the data is still in place; results can be evaluated and packaged without it."""
-    manifest = _read(folder / FILE_NAME)
-    data = [folder / source for source in manifest["data"]]
-    if all(source.exists() for source in data):
-        return prepare(folder, data, manifest["machines"], progress)
-    return _dataset(folder, manifest)
+    with locked(folder, f"the data of {folder.name}", progress):
+        stored = _read(folder)
+        sources = [Source((folder / path).resolve(), role) for path, role in stored["sources"]]
+        if all(source.path.exists() for source in sources):
+            return _scan(folder, sources, stored["machines"], stored, progress)
+        return _dataset(folder, stored)
 
 
-def _read(path: Path) -> dict[str, Any]:
-    return parse_versioned(path.read_bytes(), path)
+def _scan(
+    folder: Path, sources: Sequence[Source], machines: Sequence[str], stored: dict[str, Any] | None, progress: Progress
+) -> Dataset:
+    known = _dataset(folder, stored) if stored else None
+    dataset = scan(folder.name, sources, machines, unpack_into=folder / "unpacked", known=known, progress=progress)
+    header = {
+        "format": FORMAT,
+        "sources": [[_portable(source.path, folder), source.role] for source in sources],
+        "machines": list(machines),
+        "folders": [_portable(source, folder) for source in dataset.folders],
+        "synthetic": dataset.synthetic,
+        "columns": list(Clip._fields),
+    }
+    if not (stored and known and known.clips == dataset.clips and header.items() <= stored.items()):
+        write_atomically(folder / FILE_NAME, json.dumps(header | {"clips": dataset.clips}))
+    return dataset
 
 
-def _dataset(folder: Path, manifest: dict[str, Any]) -> Dataset:
-    folders = tuple((folder / source).resolve() for source in manifest["folders"])
-    return Dataset(folder.name, folders, tuple(map(Clip._make, manifest["clips"])), manifest["synthetic"])
+def _read(folder: Path) -> dict[str, Any]:
+    return parse_versioned((folder / FILE_NAME).read_bytes(), folder / FILE_NAME)
+
+
+def _dataset(folder: Path, stored: dict[str, Any]) -> Dataset:
+    folders = tuple((folder / path).resolve() for path in stored["folders"])
+    return Dataset(folder.name, folders, tuple(map(Clip._make, stored["clips"])), stored["synthetic"])
 
 
 def _portable(path: Path, folder: Path) -> str:

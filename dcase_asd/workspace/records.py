@@ -8,6 +8,7 @@ from pydantic import Field
 from dcase_asd.data.dataset import Scope
 from dcase_asd.errors import UserError
 from dcase_asd.scoring.thresholds import Threshold
+from dcase_asd.training.settings import Epoch
 from dcase_asd.yaml_files import Schema
 
 FORMAT = 1
@@ -47,12 +48,6 @@ class SystemRecord(Schema):
     external_models: tuple[str, ...] = ()  # Hugging Face names, or folders, of pre-trained models
 
 
-class Epoch(Schema):
-    training_loss: float
-    validation_loss: float
-    seconds: float
-
-
 class HeldOutScore(Schema):
     """The score of a normal training clip under a model that was not fitted on it."""
 
@@ -85,7 +80,7 @@ class ModelRecord(Schema):
     window_frames: int = 0
     feature_size: int = 0
     history: tuple[Epoch, ...] = ()
-    fitted_clips: tuple[str, ...] = ()  # the names behind a reference bank's rows or a network's clip numbers
+    clips: tuple[tuple[str, int, str], ...] = ()  # machine type, section and name of each training clip, in order
     held_out: tuple[HeldOutScore, ...]
     calibrations: tuple[Calibration, ...]
     members: tuple["ModelRecord", ...] = ()  # of an ensemble

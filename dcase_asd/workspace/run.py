@@ -10,9 +10,9 @@ from dcase_asd.challenge.editions import Group, Part
 from dcase_asd.challenge.names import FileKind, file_name
 from dcase_asd.data.dataset import Dataset, Scope, clips_fingerprint
 from dcase_asd.files import digest, fingerprint, write_atomically
+from dcase_asd.locks import locked
 from dcase_asd.progress import Progress
 from dcase_asd.scoring.thresholds import Threshold
-from dcase_asd.workspace.locks import locked
 from dcase_asd.workspace.model_file import read_model_record
 from dcase_asd.workspace.records import ModelRecord, SystemRecord
 from dcase_asd.yaml_files import Schema
@@ -22,7 +22,6 @@ class Stamp(Schema):
     """What a file was made from. It sits beside the file, and counts only while the file has this digest."""
 
     digest: str
-    trained_on: Scope
     made_from: str
 
 
@@ -101,8 +100,8 @@ class Run:
                 files.decisions[group] = decisions
         return files
 
-    def save_model(self, scope: Scope, trained_on: Scope, content: bytes) -> None:
-        self._save(self.model_path(scope), content, trained_on, self.training_data(trained_on))
+    def save_model(self, scope: Scope, content: bytes) -> None:
+        self._save(self.model_path(scope), content, self.training_data(scope))
 
     def save_csv(self, kind: FileKind, part: Part, group: Group, content: bytes) -> None:
         made_from = self._inputs(part, group)
@@ -110,7 +109,7 @@ class Run:
         decisions = self.csv_path("decision_result", part, group)
         if not self._is_from(decisions, made_from):
             decisions.unlink(missing_ok=True)  # or the folder would pair new scores with old decisions
-        self._save(self.csv_path(kind, part, group), content, Scope(group.machine, group.section), made_from)
+        self._save(self.csv_path(kind, part, group), content, made_from)
 
     @cached_property
     def _training_data(self) -> dict[Scope, str]:
@@ -128,7 +127,7 @@ class Run:
 
     def _model_stamp(self, scope: Scope) -> Stamp | None:
         stamp = self._stamp(self.model_path(scope))
-        return stamp if stamp and stamp.made_from == self.training_data(stamp.trained_on) else None
+        return stamp if stamp and stamp.made_from == self.training_data(scope) else None
 
     def _is_from(self, path: Path, made_from: str) -> bool:
         stamp = self._stamp(path)
@@ -149,7 +148,7 @@ class Run:
             return None
         return stamp if stamp.digest == self._digests[version] else None
 
-    def _save(self, path: Path, content: bytes, trained_on: Scope, made_from: str) -> None:
+    def _save(self, path: Path, content: bytes, made_from: str) -> None:
         write_atomically(path, content)
-        stamp = Stamp(digest=digest(content), trained_on=trained_on, made_from=made_from)
+        stamp = Stamp(digest=digest(content), made_from=made_from)
         write_atomically(self._stamp_path(path), stamp.model_dump_json())

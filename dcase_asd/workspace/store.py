@@ -1,16 +1,15 @@
 """The workspace folder: prepared data sets, caches and runs."""
 
 import os
-import re
 from pathlib import Path
 
 from dcase_asd.data.dataset import Dataset
 from dcase_asd.data.layout import WORKSPACE_MARKER
 from dcase_asd.errors import UserError, listing
 from dcase_asd.files import write_atomically
+from dcase_asd.locks import locked
 from dcase_asd.progress import SILENT, Progress
 from dcase_asd.workspace import manifest
-from dcase_asd.workspace.locks import locked
 from dcase_asd.workspace.records import FORMAT, SystemRecord, parse_versioned
 from dcase_asd.workspace.run import Run
 from dcase_asd.yaml_files import checked
@@ -75,17 +74,12 @@ class Workspace:
 
     def runs(self, dataset: Dataset) -> list[Run]:
         """Every run that has saved a model, by system and seed."""
-        return [
-            self.run(dataset, system, seed)
-            for system in self.systems(dataset)
-            for seed in sorted(
-                {
-                    int(match[1])
-                    for model in self._system_folder(dataset, system.name).glob("seed-*/models/*.safetensors")
-                    if (match := re.fullmatch(r"seed-(\d+)", model.parent.parent.name))
-                }
-            )
-        ]
+        runs = []
+        for system in self.systems(dataset):
+            models = self._system_folder(dataset, system.name).glob("seed-*/models/*.safetensors")
+            seeds = {model.parent.parent.name.removeprefix("seed-") for model in models}
+            runs += [self.run(dataset, system, seed) for seed in sorted(map(int, filter(str.isdecimal, seeds)))]
+        return runs
 
     def run(self, dataset: Dataset, system: SystemRecord, seed: int) -> Run:
         return Run(self._system_folder(dataset, system.name) / f"seed-{seed}", dataset, system, seed)
@@ -94,13 +88,19 @@ class Workspace:
         """The stored system with the same recipe, or else this one, stored under a name that is still free."""
         with locked(self.data_folder(dataset.name), f"the data of {dataset.name}", progress):
             stored = self.systems(dataset)
-            if same := next((other for other in stored if other.identity == system.identity), None):
+            if same := next((other for other in stored if _is_same(other, system)), None):
                 return same
             taken = {other.name.lower() for other in stored}
             names = [system.name, *(f"{system.name}.v{number}" for number in range(2, len(taken) + 2))]
             system = system.model_copy(update={"name": next(name for name in names if name.lower() not in taken)})
-            write_atomically(self._system_folder(dataset, system.name) / "system.json", system.model_dump_json(indent=2))
+            write_atomically(
+                self._system_folder(dataset, system.name) / "system.json", system.model_dump_json(indent=2)
+            )
             return system
 
     def _system_folder(self, dataset: Dataset, name: str) -> Path:
         return self.folder / "runs" / dataset.name / name
+
+
+def _is_same(one: SystemRecord, other: SystemRecord) -> bool:
+    return (one.identity, one.recipe_name) == (other.identity, other.recipe_name)

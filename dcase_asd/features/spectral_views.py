@@ -1,0 +1,1 @@
+"""Placeholder until experiments settle the views."""

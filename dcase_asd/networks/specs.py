@@ -1,0 +1,142 @@
+"""The networks as a recipe names them. Reading a recipe must not import torch, so each is built on demand."""
+
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple
+
+from pydantic import Field
+
+from dcase_asd.components import Component
+from dcase_asd.scoring.base import Output
+
+if TYPE_CHECKING:
+    from dcase_asd.networks.base import Network
+
+Classes = Literal["section", "section-domain", "attributes"]
+Frames = Annotated[int, Field(ge=1, le=2**22)]
+Width = Annotated[int, Field(ge=1, le=4096)]
+
+
+class Shape(NamedTuple):
+    """What a network is built for: windows of (frames, size), and a number of classes."""
+
+    frames: int
+    size: int
+    classes: int
+
+
+class NetworkSpec(Component):
+    family: ClassVar[str] = "network"
+    outputs: ClassVar[tuple[Output, ...]] = ("score", "embed")
+    needs_waveform: ClassVar[bool] = False
+    mixed_precision: ClassVar[bool] = True  # whether training may use bf16 where the hardware gains by it
+
+    frames: Frames | None = None  # of a window; by default, as many as the median training clip has
+    hop: Frames | None = None  # from one window to the next; by default they do not overlap
+
+    def build(self, shape: Shape) -> "Network":
+        raise NotImplementedError
+
+    def smallest_window(self) -> tuple[int, int]:
+        """The fewest frames, and the fewest values in each, that the layers can take."""
+        return 1, 1
+
+
+class ClassifierSpec(NetworkSpec):
+    """Learns to tell normal clips apart. Each class also belongs to one machine type."""
+
+    outputs: ClassVar[tuple[Output, ...]] = ("score", "log_odds", "embed")
+
+    classes: Classes = "section"
+
+
+class LeNetSpec(ClassifierSpec):
+    kind: str = "lenet"
+    frames: Frames | None = 64
+    dropout: float = Field(0.1, ge=0, le=0.95)
+
+    def build(self, shape: Shape) -> "Network":
+        from dcase_asd.networks.lenet import LeNet
+
+        return LeNet(shape.classes, self.dropout)
+
+    def smallest_window(self) -> tuple[int, int]:
+        return 16, 16
+
+    def describe(self) -> str:
+        return "LeNet classifier"
+
+
+class MobileNetSpec(ClassifierSpec):
+    kind: str = "mobilenet-v2"
+    frames: Frames | None = 64
+    hop: Frames | None = 8
+    width: float = Field(0.5, gt=0, le=2)
+
+    def build(self, shape: Shape) -> "Network":
+        from dcase_asd.networks.mobilenet import MobileNetV2
+
+        return MobileNetV2(shape.classes, self.width)
+
+    def describe(self) -> str:
+        return "MobileNetV2 classifier"
+
+
+class AutoencoderSpec(NetworkSpec):
+    kind: str = "dense-autoencoder"
+    frames: Frames | None = 5
+    hop: Frames | None = 1
+    hidden: tuple[Width, ...] = Field((128, 128, 128, 128), max_length=16)
+    bottleneck: Width = 8
+
+    def build(self, shape: Shape) -> "Network":
+        from dcase_asd.networks.autoencoder import DenseAutoencoder
+
+        return DenseAutoencoder(shape.frames, shape.size, self.hidden, self.bottleneck)
+
+    def describe(self) -> str:
+        return "autoencoder"
+
+
+class ProtoPNetSpec(NetworkSpec):
+    kind: str = "protopnet"
+    pool: int = Field(2, ge=1, le=4)
+    prototypes: int = Field(1, ge=1, le=256)
+    prototype_shape: tuple[Width, Width] | None = (4, 4)  # frequency, time; null is the whole feature map
+    biases: bool = True
+    learn_prototypes: bool = True  # if not, they start and stay at the mean of the untrained network's patches
+    project_every: int | None = Field(5, ge=1)  # epochs; null never projects
+
+    def build(self, shape: Shape) -> "Network":
+        from dcase_asd.networks.protopnet import ProtoPNet
+
+        return ProtoPNet(self, shape)
+
+    def smallest_window(self) -> tuple[int, int]:
+        height, length = self.prototype_shape or (1, 1)
+        return length * self.pool**4, height * self.pool**4
+
+    def describe(self) -> str:
+        return "ProtoPNet" if self.prototype_shape else "deep support vector data description"
+
+
+class MultiBranchSpec(ClassifierSpec):
+    outputs: ClassVar[tuple[Output, ...]] = ("embed",)
+    needs_waveform: ClassVar[bool] = True
+
+    kind: str = "multibranch"
+    frames: Frames | None = 160_000
+    classes: Classes = "attributes"
+    fft_sizes: tuple[Annotated[int, Field(ge=64, le=8192)], ...] = Field((256, 1024, 4096), min_length=1, max_length=8)
+    sub_clusters: int = Field(16, ge=2, le=256)
+    train_centres: bool = True
+    featex: bool = False
+
+    def build(self, shape: Shape) -> "Network":
+        from dcase_asd.networks.multibranch import MultiBranch
+
+        return MultiBranch(self, shape)
+
+    def smallest_window(self) -> tuple[int, int]:
+        return 70_016, 1  # the spectrum branch's three convolutions then leave one position
+
+    def describe(self) -> str:
+        return "multi-branch CNN with sub-cluster AdaCos" + " and FeatEx" * self.featex

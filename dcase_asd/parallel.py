@@ -1,0 +1,37 @@
+"""Spreading per-clip work over the cores. NumPy, SciPy, libsndfile and PyTorch all let other threads run."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def core_count() -> int:
+    """The cores that this process may use: a scheduler's allocation, or OMP_NUM_THREADS if that is fewer."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores, int(limit))) if limit.isdecimal() else cores
+
+
+def threaded_map(
+    function: Callable[[Item], Result], items: Iterable[Item], *, threads: int | None = None, chunk: int = 8
+) -> Iterator[Result]:
+    """Results in order. Only a few chunks run ahead of the caller, which bounds the memory."""
+    threads = threads or core_count()
+    remaining = iter(items)
+    pending: deque[Future[list[Result]]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        while some := list(islice(remaining, chunk)):
+            pending.append(pool.submit(list, map(function, some)))
+            if len(pending) > 2 * threads:
+                yield from pending.popleft().result()
+        while pending:
+            yield from pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,101 @@
+"""What a recipe may say."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
+
+from dcase_asd.challenge.editions import Edition
+from dcase_asd.features import log_mel, pretrained, spectral_views
+from dcase_asd.features.base import Features, Waveform
+from dcase_asd.networks.specs import NetworkSpec
+from dcase_asd.recipe.settings import with_settings
+from dcase_asd.scoring import gaussians, neighbours
+from dcase_asd.scoring.base import Scorer
+from dcase_asd.scoring.thresholds import ThresholdRule
+from dcase_asd.training.settings import Training
+from dcase_asd.yaml_files import Schema, checked
+
+# Importing them makes their kinds known.
+BUILTIN_MODULES = (log_mel, spectral_views, pretrained, neighbours, gaussians)
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=60)]
+Exceptions = Annotated[
+    dict[str, dict[str, Any]],
+    BeforeValidator(lambda value: {str(k): v for k, v in value.items()} if isinstance(value, dict) else value),
+]
+
+
+class Recipe(Schema):
+    """Features, an optional network, a scorer and a threshold rule."""
+
+    name: Name
+    summary: str = ""
+    features: Annotated[SerializeAsAny[Features], BeforeValidator(Features.of_kind)]
+    network: Annotated[SerializeAsAny[NetworkSpec], BeforeValidator(NetworkSpec.of_kind)] | None = None
+    training: Training = Training()
+    scorer: Annotated[SerializeAsAny[Scorer], BeforeValidator(Scorer.of_kind)]
+    threshold: ThresholdRule = ThresholdRule()
+    model_per: Literal["section", "machine", "edition"] = "machine"
+    # Settings, as for --set, that apply only to one edition or one machine type.
+    editions: Exceptions = Field(default_factory=dict)
+    machines: Exceptions = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        is_waveform = isinstance(self.features, Waveform)
+        if self.network is None:
+            if self.scorer.reads != "embed" or is_waveform:
+                raise ValueError(f"features '{self.features.kind}' with the scorer '{self.scorer.kind}' need a network")
+            if self.training != Training():
+                raise ValueError("there are training settings but no network")
+        elif self.features.pooled or (self.network.needs_waveform and not is_waveform):
+            raise ValueError(f"the network '{self.network.kind}' cannot take features '{self.features.kind}'")
+        elif self.scorer.reads not in self.network.outputs:
+            raise ValueError(f"the scorer '{self.scorer.kind}' does not suit the network '{self.network.kind}'")
+        return self
+
+    def applied(self, edition: Edition, machine: str | None = None) -> "Recipe":
+        """With the exceptions for this edition and machine type worked in."""
+        settings = self.editions.get(edition.name, {}) | self.machines.get(machine or "", {})
+        values = with_settings(self.model_dump(mode="json", exclude={"editions", "machines"}), settings, self.name)
+        if values["features"]["cancel_far"] == "auto":
+            values["features"]["cancel_far"] = edition.channels == 2
+        return checked(Recipe, values, f"The recipe {self.name} for {machine or edition.name}")
+
+    def identity(self) -> object:
+        """All that can change a result, which the name and the summary cannot."""
+        parts = [part and part.identity() for part in (self.features, self.network, self.scorer)]
+        return parts, self.model_dump(mode="json", exclude={"name", "summary", "features", "network", "scorer"})
+
+
+class Member(Schema):
+    recipe: Recipe
+    seeds: tuple[Annotated[int, Field(ge=0, le=2**16)], ...] = Field((0,), min_length=1, max_length=32)
+    weight: float = Field(1.0, gt=0)  # of each of its seeds in the mean
+
+
+class Ensemble(Schema):
+    """Other recipes, each standardised by its own held-out normal scores, and fused."""
+
+    name: Name
+    summary: str = ""
+    members: tuple[Member, ...] = Field(min_length=1, max_length=32)
+    fusion: Literal["mean", "max", "min"] = "mean"
+    threshold: ThresholdRule = ThresholdRule()
+
+    def runs(self, seed: int) -> list[tuple[Member, int]]:
+        """Each member with each of its seeds. Another seed of the ensemble shares none of them."""
+        return [
+            (member, (own + seed * (max(member.seeds) + 1)) % 2**32) for member in self.members for own in member.seeds
+        ]
+
+    def identity(self) -> object:
+        members = [(member.recipe.identity(), member.seeds, member.weight) for member in self.members]
+        return members, self.fusion, self.threshold.model_dump()
+
+
+AnyRecipe = Recipe | Ensemble
+
+
+def parse_recipe(values: dict[str, Any], origin: object) -> AnyRecipe:
+    return checked(Ensemble, values, origin) if "members" in values else checked(Recipe, values, origin)

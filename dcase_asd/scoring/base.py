@@ -1,0 +1,67 @@
+"""What every scorer has in common."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dcase_asd.components import Component
+
+Embeddings = NDArray[np.floating[Any]]  # (clips, bands, size)
+Scores = NDArray[np.float64]  # (clips,); larger is more anomalous
+State = Mapping[str, NDArray[Any]]
+Output = Literal["score", "log_odds", "embed"]
+
+
+class Bank(NamedTuple):
+    """The normal training clips that a scorer is fitted on."""
+
+    embeddings: Embeddings
+    is_target: NDArray[np.bool_]  # (clips,)
+    network: State  # the trained network's weights and buffers; empty without one
+    seed: int
+
+
+class Scorer(Component):
+    """Test clips reach `score` one at a time, so no scorer can use the statistics of a test set."""
+
+    family: ClassVar[str] = "scorer"
+    reads: ClassVar[Output] = "embed"  # the network's method whose mean over a clip's windows is the embedding
+    needs_bank: ClassVar[bool] = True  # whether `fit` looks at the training clips' embeddings
+
+    per_section: bool = False  # a bank for each section, in place of one for each machine type
+
+    def fit(self, bank: Bank) -> State:
+        """The arrays that `score` needs. They are saved with the model."""
+        return {}
+
+    def score(self, state: State, embeddings: Embeddings) -> Scores:
+        raise NotImplementedError
+
+    def domain_method(self) -> str | None:
+        """What it does about the target domain, for meta.yaml."""
+        return None
+
+
+class NetworkScore(Scorer):
+    """The network's own score: its reconstruction error, its distance or its cross-entropy."""
+
+    reads: ClassVar[Output] = "score"
+    needs_bank: ClassVar[bool] = False
+
+    kind: str = "network"
+
+    def score(self, state: State, embeddings: Embeddings) -> Scores:
+        return embeddings[:, 0, 0].astype(np.float64)
+
+    def describe(self) -> str:
+        return ""
+
+
+class LogOdds(NetworkScore):
+    """A classifier's log((1 - p) / p), where p is the probability of the clip's own section."""
+
+    reads: ClassVar[Output] = "log_odds"
+
+    kind: str = "log-odds"

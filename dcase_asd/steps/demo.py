@@ -1,0 +1,59 @@
+"""`demo`: all six steps on generated audio."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from dcase_asd.data.layout import SYNTHETIC_MARKER, WORKSPACE_MARKER
+from dcase_asd.data.synthetic import generate
+from dcase_asd.errors import UserError
+from dcase_asd.evaluation.records import Leaderboard
+from dcase_asd.progress import SILENT, Progress
+from dcase_asd.steps.evaluate import evaluate
+from dcase_asd.steps.package import package
+from dcase_asd.steps.prepare import prepare
+from dcase_asd.steps.score import score, threshold
+from dcase_asd.steps.train import train
+from dcase_asd.workspace.store import Workspace
+
+_YEAR = 2021
+_MACHINES = ("fan", "slider", "valve")
+# Few and small batches, so that two cores are done in well under a minute.
+_RECIPES = {"lenet-mixup": ["training.epochs=2", "training.batch_size=16"], "spectral-knn": []}
+
+
+class Demo(NamedTuple):
+    folder: Path
+    leaderboard: Leaderboard
+    archive: Path
+
+
+def demo(folder: str | Path = "dcase-demo", *, device: str = "auto", progress: Progress = SILENT) -> Demo:
+    """Everything goes into `folder`, which is a workspace of its own."""
+    folder = Path(folder)
+    audio = folder / "audio"
+    if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()) and not _is_demo(folder):
+        raise UserError(f"{folder} already holds other files. Choose a new folder with --output DIR.")
+    store = Workspace(folder)
+    store.create()
+    progress.note("Generating synthetic fans, sliders and valves. No real machine made this audio.")
+    generate(audio, _YEAR, machines=_MACHINES, training_clips=16, test_clips=12, seconds=1.0, progress=progress)
+    progress.note("1/6 prepare")
+    prepare(_YEAR, audio, workspace=store, progress=progress)
+    for number, step in enumerate((train, score, threshold), 2):
+        progress.note(f"{number}/6 {step.__name__}: {', '.join(_RECIPES)}")
+        for recipe, settings in _RECIPES.items():
+            step(recipe, _YEAR, settings=settings, device=device, workspace=store, progress=progress)
+    progress.note("5/6 evaluate")
+    leaderboard = evaluate(year=_YEAR, workspace=store, progress=progress)
+    progress.note("6/6 package")
+    packaged = package(
+        list(_RECIPES), year=_YEAR, rehearsal=True, output=folder / "submissions", overwrite=True, look_in=(),
+        workspace=store, progress=progress,
+    )  # fmt: skip
+    return Demo(folder, leaderboard, packaged.path)
+
+
+def _is_demo(folder: Path) -> bool:
+    """An earlier demo, or one that was stopped just after it made the workspace."""
+    only_marker = [path.name for path in folder.iterdir() if path.name != "audio"] == [WORKSPACE_MARKER]
+    return only_marker or (folder / "audio" / SYNTHETIC_MARKER).exists()

@@ -1,0 +1,137 @@
+"""`score` and `threshold`: the anomaly score and the decision of every test clip."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from dcase_asd.challenge.editions import PARTS, Group, Part
+from dcase_asd.challenge.score_files import decisions_csv, read_decisions, read_scores, scores_csv
+from dcase_asd.data.dataset import Scope
+from dcase_asd.detectors.ensembles import plan_files
+from dcase_asd.detectors.fitting import Fitter
+from dcase_asd.detectors.model import Model, require_finite
+from dcase_asd.errors import UserError, listing
+from dcase_asd.progress import SILENT, Progress
+from dcase_asd.scoring.thresholds import Threshold
+from dcase_asd.steps.selection import define_system, find_run, matching_runs, not_trained, stored_recipe, with_epochs
+from dcase_asd.steps.train import fitter_for, save_models
+from dcase_asd.workspace.run import Run
+from dcase_asd.workspace.store import Workspace, WorkspaceLike
+
+
+class Decisions(NamedTuple):
+    """The outcome for one section."""
+
+    machine: str
+    section: int
+    threshold: Threshold
+    flagged: int
+    test_clips: int
+
+
+def score(
+    recipe: str | Path | None = None,
+    year: int | str | None = None,
+    *,
+    machines: Sequence[str] = (),
+    seed: int | None = None,
+    epochs: int | None = None,
+    settings: Sequence[str] = (),
+    device: str = "auto",
+    workspace: WorkspaceLike = None,
+    progress: Progress = SILENT,
+) -> Run:
+    """Write the score files that are missing or out of date. `Run.files` lists them.
+
+    It trains no network, but it does fit another scorer or threshold on one that is trained.
+    """
+    store = Workspace(workspace)
+    dataset, settings = store.dataset(year, progress), with_epochs(settings, epochs)
+    chosen, fitter = dataset.choose_machines(machines), fitter_for(store, dataset, device, progress)
+    if not any(map(dataset.test_clips, PARTS)):
+        raise UserError(f"{dataset.name} has no test clips. Score any recording with: dcase-asd predict CLIP")
+    if recipe is None or matching_runs(store, dataset, recipe, seed, settings):
+        run = find_run(store, dataset, recipe, seed=seed, settings=settings)
+    else:
+        system = define_system(store, dataset, recipe, settings)
+        files = plan_files(stored_recipe(system), dataset, chosen, seed or 0)
+        if not any(all(map(fitter.is_trained, units)) for units in files.values()):
+            raise not_trained(store, dataset, recipe, seed, settings)
+        run = store.run(dataset, store.add_system(dataset, system, progress), seed or 0)
+    with run.locked(progress):
+        if not machines:  # the machine types that were trained, even if their data has changed since
+            scopes = {
+                Scope(),
+                *(Scope(clip.machine, section) for clip in dataset.clips for section in (None, clip.section)),
+            }
+            saved = {scope.machine for scope in scopes if run.model_path(scope).exists()}
+            chosen = chosen if None in saved or not saved else [machine for machine in chosen if machine in saved]
+        save_models(run, fitter, chosen)
+        write_scores(run, fitter, chosen)
+    return run
+
+
+def threshold(
+    recipe: str | Path | None = None,
+    year: int | str | None = None,
+    *,
+    machines: Sequence[str] = (),
+    seed: int | None = None,
+    epochs: int | None = None,
+    settings: Sequence[str] = (),
+    device: str = "auto",
+    workspace: WorkspaceLike = None,
+    progress: Progress = SILENT,
+) -> tuple[Run, list[Decisions]]:
+    """Write the decision files, scoring first where that is needed."""
+    run = score(
+        recipe, year, machines=machines, seed=seed, epochs=epochs, settings=settings, device=device,
+        workspace=workspace, progress=progress,
+    )  # fmt: skip
+    with run.locked(progress):
+        return run, write_decisions(run, run.dataset.choose_machines(machines))
+
+
+def write_scores(run: Run, fitter: Fitter, machines: Sequence[str]) -> None:
+    dataset = run.dataset
+    wanted: dict[tuple[Scope | None, Part, str], list[Group]] = {}
+    for part in PARTS:
+        fresh = run.files(part).scores
+        for group in dataset.test_clips(part):
+            if group.machine in machines and group not in fresh:
+                wanted.setdefault((run.model_for(group), part, group.machine), []).append(group)
+    if untrained := dict.fromkeys(machine for scope, _, machine in wanted if scope is None):
+        raise UserError(
+            f"{run.name} has no up-to-date model for {listing(untrained)}: it is untrained, or its training clips have "
+            f"changed. Run: dcase-asd train --recipe {run.system.name} --year {dataset.name} --seed {run.seed}"
+        )
+    for scope in dict.fromkeys(scope for scope, _, _ in wanted if scope):
+        model = Model.load(run.model_path(scope), fitter.device)
+        for (_, part, _), groups in (item for item in wanted.items() if item[0][0] == scope):
+            clips = [clip for group in groups for clip in dataset.test_clips(part)[group]]
+            features = partial(fitter.features.load, clips=clips)
+            scores = model.score(features, [dataset.group_of(clip) for clip in clips], fitter.progress)
+            require_finite(scores, [dataset.file(clip) for clip in clips], run.name)
+            by_clip = dict(zip(clips, scores.tolist(), strict=True))
+            for group in groups:
+                rows = {clip.name: by_clip[clip] for clip in dataset.test_clips(part)[group]}
+                run.save_csv("anomaly_score", part, group, scores_csv(rows))
+
+
+def write_decisions(run: Run, machines: Sequence[str]) -> list[Decisions]:
+    thresholds = run.thresholds()
+    sections: dict[tuple[str, int], list[bool]] = {}
+    for part in PARTS:
+        files = run.files(part)
+        for group, path in files.scores.items():
+            if group.machine not in machines:
+                continue
+            section = (group.machine, group.section)
+            if group in files.decisions:
+                decisions = read_decisions(files.decisions[group])
+            else:
+                decisions = {name: value > thresholds[section].value for name, value in read_scores(path).items()}
+                run.save_csv("decision_result", part, group, decisions_csv(decisions))
+            sections.setdefault(section, []).extend(decisions.values())
+    return [Decisions(*key, thresholds[key], sum(sections[key]), len(sections[key])) for key in sorted(sections)]

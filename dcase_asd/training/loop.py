@@ -1,0 +1,219 @@
+"""The training loop of every recipe."""
+
+import math
+import time
+from collections.abc import Generator, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from dcase_asd.devices import gains_from_bf16
+from dcase_asd.errors import UserError
+from dcase_asd.networks.base import Batch, CollapseError, SeededDropout
+from dcase_asd.networks.building import build_network
+from dcase_asd.training.graphs import GraphedStep, Step
+from dcase_asd.training.jobs import Arrays, Job, Snapshot, result_path
+from dcase_asd.training.settings import Epoch
+from dcase_asd.training.windows import Places, Windows
+
+SECONDS_BETWEEN_CHECKPOINTS = 30.0
+_SECONDS_BETWEEN_REPORTS = 0.2
+
+
+class TrainingFailedError(UserError):
+    """One model could not be trained; those beside it carry on."""
+
+
+class Report(NamedTuple):
+    epochs: float
+    status: str
+
+
+class Trainer:
+    """Everything random follows from the seed and the epoch, so a resumed run repeats an unbroken one."""
+
+    def __init__(self, job: Job, device: torch.device, *, resident: bool = True) -> None:
+        self.job, self.settings = job, job.training
+        self.windows = Windows(job.examples, device, resident=resident)
+        self.network = build_network(job.spec, job.examples.shape, job.seed, device)
+        self.network.generator = torch.Generator(device).manual_seed(job.seed)
+        _seed_dropout(self.network, self.network.generator)
+        self.optimiser = torch.optim.AdamW(
+            [parameter for parameter in self.network.parameters() if parameter.requires_grad],
+            lr=self.settings.learning_rate,
+            weight_decay=self.settings.weight_decay,
+            fused=True,
+            capturable=device.type == "cuda",
+        )
+        self.uses_bf16 = job.spec.mixed_precision and gains_from_bf16(device)
+        self.step: Step = self.eager_step
+        if device.type == "cuda" and resident:
+            self.step = GraphedStep(self.eager_step, self.network.generator)
+        self.history: list[Epoch] = []
+        self._fitted = np.flatnonzero(~job.held_out)
+        self._places = self.windows.places(self._fitted)
+        self._validation = self.windows.tensor(self.windows.places(np.flatnonzero(job.held_out)))
+        self._steps_done = 0  # in this epoch
+        self._loss_sum = torch.zeros((), device=device)  # of this epoch; it stays on the device until the epoch ends
+        self._best: dict[str, Tensor] = {}
+
+    def run(self) -> Generator[Report | None, None, None]:
+        """Train and save the result, yielding after each step, now and then a report. Closing it saves a checkpoint."""
+        try:
+            if self.job.checkpoint.exists():
+                self._resume(Snapshot.load(self.job.checkpoint))
+            else:
+                with torch.no_grad():
+                    self.network.begin(self._batches)
+            yield from self._epochs()
+            if self.settings.restore_best:
+                self.network.load_state_dict(self._best)
+            with torch.no_grad():
+                self.network.finish(self._batches)
+        except GeneratorExit:
+            self._save_checkpoint()
+            raise
+        except (CollapseError, FloatingPointError) as error:
+            self.job.checkpoint.unlink(missing_ok=True)
+            raise TrainingFailedError(
+                f"{self.job.title}: {error}, so no model was saved. "
+                "Try a lower --set training.learning_rate=RATE, or another --seed."
+            ) from error
+        Snapshot(_arrays(self.network.state_dict()), self.history).save(result_path(self.job.folder))
+        self.job.checkpoint.unlink(missing_ok=True)
+
+    def eager_step(self, places: Tensor, weights: Tensor) -> None:
+        """:param weights: (batch,), each window's own share in the mix with its neighbour."""
+        batch = self.windows.cut(places)
+        if self.settings.mixup_share:
+            weights = weights.to(self.windows.device)[:, None]
+            batch = batch._replace(
+                windows=batch.windows.roll(1, 0).lerp_(batch.windows, weights[:, None]),
+                classes=batch.classes.roll(1, 0).lerp_(batch.classes, weights),
+            )
+        with torch.autocast(self.windows.device.type, torch.bfloat16, enabled=self.uses_bf16, cache_enabled=False):
+            loss = self.network.loss(batch)
+        loss.backward()
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+        self._loss_sum.add_(loss.detach())
+
+    def epoch_plan(self, epoch: int) -> tuple[Places, NDArray[np.float32]]:
+        """The epoch's windows in order, and their mixup weights, which are 1 for the plain ones."""
+        settings, random = self.settings, np.random.default_rng([self.job.seed, epoch])
+        passes = [
+            self.windows.random_places(self._fitted, random) if settings.random_crop else self._places
+            for _ in range(settings.passes)
+        ]
+        places = np.concatenate([some.take(random.permutation(len(some)), axis=0) for some in passes])
+        weights = np.ones(len(places), np.float32)
+        if mixed := round(settings.mixup_share * len(places)):
+            weights[:mixed] = random.beta(settings.mixup_alpha, settings.mixup_alpha, mixed)
+            order = random.permutation(len(places))
+            places, weights = places[order], weights[order]
+        if len(places) == 1:
+            raise UserError(f"{self.job.title} has too little sound to train a network on. Add training clips.")
+        usable = len(places) - (len(places) % settings.batch_size == 1)  # batch normalisation cannot take one window
+        return places[:usable], weights[:usable]
+
+    def _epochs(self) -> Iterator[Report | None]:
+        size = self.settings.batch_size
+        saved, reported = time.monotonic(), 0.0
+        while not self._is_done():
+            places, weights = map(self.windows.tensor, self.epoch_plan(len(self.history)))
+            steps = math.ceil(len(places) / size)
+            self.network.train()
+            while self._steps_done < steps:
+                rows = slice(self._steps_done * size, (self._steps_done + 1) * size)
+                self.step(places[rows], weights[rows])
+                self._steps_done += 1
+                now = time.monotonic()
+                if now - saved > SECONDS_BETWEEN_CHECKPOINTS:
+                    self._save_checkpoint()
+                    self._finite(self._loss_sum)
+                    saved = time.monotonic()
+                report = None
+                if now - reported > _SECONDS_BETWEEN_REPORTS:
+                    reported, report = now, Report(len(self.history) + self._steps_done / steps, self._status())
+                yield report
+            self._end_epoch(steps)
+        self.network.eval()
+
+    @torch.no_grad()
+    def _end_epoch(self, steps: int) -> None:
+        self.network.eval()
+        self.network.after_epoch(len(self.history) + 1, self._batches)
+        chunks = self._validation.split(self.windows.inference_batch_size)
+        losses = torch.stack([self.network.loss(self.windows.cut(places)) * len(places) for places in chunks])
+        training, validation = self._finite(self._loss_sum) / steps, self._finite(losses.sum()) / len(self._validation)
+        self.history.append(Epoch(training_loss=training, validation_loss=validation))
+        if self.settings.restore_best and self._epochs_since_best() == 0:
+            self._best = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
+        self._steps_done = 0
+        self._loss_sum.zero_()
+
+    def _finite(self, loss: Tensor) -> float:
+        if not math.isfinite(value := loss.item()):
+            raise FloatingPointError(f"the loss became {value} in epoch {len(self.history) + 1}")
+        return value
+
+    def _epochs_since_best(self) -> int:
+        losses = [epoch.validation_loss for epoch in self.history]
+        return len(losses) - 1 - losses.index(min(losses)) if losses else 0
+
+    def _is_done(self) -> bool:
+        return len(self.history) >= self.settings.epochs or self._epochs_since_best() == self.settings.patience
+
+    def _status(self) -> str:
+        status = f"epoch {len(self.history) + 1}/{self.settings.epochs}"
+        if self.history:
+            status += f", loss {self.history[-1].training_loss:.3g}, held out {self.history[-1].validation_loss:.3g}"
+        return status
+
+    def _batches(self) -> Iterator[Batch]:
+        places = self.windows.tensor(np.random.default_rng(self.job.seed).permutation(self._places))
+        return map(self.windows.cut, places.split(self.settings.batch_size))
+
+    def _save_checkpoint(self) -> None:
+        tensors = {"loss_sum": self._loss_sum, "generator": self.network.generator.get_state()}
+        groups = {"network": self.network.state_dict(), "best": self._best}
+        groups |= {f"optimiser{number}": state for number, state in self.optimiser.state_dict()["state"].items()}
+        tensors |= {f"{group}/{name}": tensor for group, some in groups.items() for name, tensor in some.items()}
+        Snapshot(_arrays(tensors), self.history, self._steps_done).save(self.job.checkpoint)
+
+    def _resume(self, snapshot: Snapshot) -> None:
+        groups: dict[str, dict[str, Tensor]] = {"best": {}}
+        for key, array in snapshot.arrays.items():
+            group, _, name = key.rpartition("/")
+            groups.setdefault(group, {})[name] = torch.from_numpy(array)
+        self.network.load_state_dict(groups["network"])
+        # The fused optimiser walks its state in memory order, which must be that of each channels-last parameter.
+        state = {
+            number: {
+                name: value if name == "step" else torch.empty_like(parameter).copy_(value)
+                for name, value in groups[f"optimiser{number}"].items()
+            }
+            for number, parameter in enumerate(self.optimiser.param_groups[0]["params"])
+            if f"optimiser{number}" in groups
+        }
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
+        # Another kind of device has another kind of generator, and then simply starts its own afresh.
+        if groups[""]["generator"].shape == self.network.generator.get_state().shape:
+            self.network.generator.set_state(groups[""]["generator"])
+        self._loss_sum.copy_(groups[""]["loss_sum"])
+        self._best, self.history, self._steps_done = groups["best"], snapshot.history, snapshot.step
+
+
+def _arrays(tensors: Mapping[str, Tensor]) -> Arrays:
+    return {name: np.array(tensor.numpy(force=True), order="C") for name, tensor in tensors.items()}
+
+
+def _seed_dropout(module: nn.Module, generator: torch.Generator) -> None:
+    for name, child in list(module.named_children()):
+        if type(child) is nn.Dropout:
+            setattr(module, name, SeededDropout(child.p, generator).train(child.training))
+        else:
+            _seed_dropout(child, generator)

@@ -1,0 +1,68 @@
+"""Windows of features, cut by index from frames that are stored once."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from dcase_asd.networks.base import Batch
+from dcase_asd.training.jobs import Examples
+
+Places = NDArray[np.int64]  # (windows, 2): clip number and first frame
+
+_VALUES_PER_INFERENCE_BATCH = {"cpu": 2**18, "cuda": 2**22, "mps": 2**20}
+
+
+class Windows:
+    """A clip that is shorter than a window is repeated to fill it."""
+
+    def __init__(self, examples: Examples, device: torch.device, *, resident: bool = True) -> None:
+        """:param resident: keep the frames on the device; otherwise each batch is copied there."""
+        self.examples, self.device = examples, device
+        self.home = device if resident else torch.device("cpu")
+        features = examples.features
+        arrays = (features.frames, features.starts, features.lengths, examples.classes, examples.is_target)
+        self._frames, self._starts, self._lengths, self._classes, self._is_target = (
+            torch.from_numpy(array).to(self.home) for array in arrays
+        )
+        self._steps = torch.arange(examples.frames, device=self.home)
+        self._repeats = features.lengths.min() < examples.frames
+
+    @property
+    def inference_batch_size(self) -> int:
+        return max(1, _VALUES_PER_INFERENCE_BATCH[self.device.type] // (self.examples.frames * self._frames.shape[1]))
+
+    def places(self, clips: NDArray[np.int64]) -> Places:
+        """Every window of the clips, in order. One more ends with the clip if over an eighth of a window is left."""
+        frames, hop = self.examples.frames, self.examples.hop
+        last = np.maximum(self.examples.features.lengths[clips] - frames, 0)
+        counts = last // hop + 1 + (last % hop > frames / 8)
+        numbers = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+        return np.column_stack([np.repeat(clips, counts), np.minimum(numbers * hop, np.repeat(last, counts))])
+
+    def random_places(self, clips: NDArray[np.int64], random: np.random.Generator) -> Places:
+        """One window of each clip."""
+        lengths = self.examples.features.lengths[clips]
+        repeated = -(-self.examples.frames // lengths) * lengths
+        return np.column_stack([clips, random.integers(repeated - self.examples.frames + 1)])
+
+    def tensor(self, array: NDArray[np.generic]) -> Tensor:
+        return torch.from_numpy(array).to(self.home)
+
+    def cut(self, places: Tensor) -> Batch:
+        clips = places[:, 0]
+        starts = self._starts.index_select(0, clips)
+        if self._repeats:
+            rows = starts[:, None] + (places[:, 1:] + self._steps) % self._lengths.index_select(0, clips)[:, None]
+            windows = self._frames.index_select(0, rows.flatten())
+        else:  # each window is one stretch of memory, and so one row of an overlapping view
+            size = self._frames.shape[1]
+            stretches = self._frames.view(-1).unfold(0, self.examples.frames * size, size)
+            windows = stretches.index_select(0, starts + places[:, 1])
+        batch = Batch(
+            windows.view(len(places), self.examples.frames, -1),
+            self._classes.index_select(0, clips),
+            self._is_target.index_select(0, clips),
+            places,
+        )
+        return batch if self.home == self.device else Batch(*(tensor.to(self.device) for tensor in batch))
