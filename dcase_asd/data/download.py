@@ -15,6 +15,7 @@ from dcase_asd.data.dataset import choose_machines
 from dcase_asd.data.transfer import RemoteFile, fetch_file, fetch_small, open_session
 from dcase_asd.errors import UserError, listing
 from dcase_asd.files import fingerprint, write_atomically
+from dcase_asd.locks import locked
 from dcase_asd.progress import Progress
 
 ZENODO_VARIABLE = "DCASE_ASD_ZENODO_URL"
@@ -30,10 +31,7 @@ def download_edition(
     *,
     parts: Sequence[Part] = PARTS,
 ) -> None:
-    """Leave the verified zips of `machines` (all, if none is named) in `into`. What is there needs no network.
-
-    The caller keeps other processes out of both folders.
-    """
+    """Leave the verified zips of `machines` (all, if none is named) in `into`. What is there needs no network."""
     if not edition.records:
         raise UserError(f"'{edition.name}' is no edition of the challenge, so there is nothing to download.")
     chosen = choose_machines(machines, sorted({machine for part in parts for machine in edition.sections[part]}))
@@ -43,7 +41,7 @@ def download_edition(
         for record, part in zip(edition.records, record_parts, strict=True)
         if part in parts
     }
-    with open_session(progress) as session:
+    with locked(into, f"the download of {edition.name}", progress), open_session(progress) as session:
         _download_records(session, wanted, into, progress)
         if "eval" in parts and not edition.sections["eval"].keys().isdisjoint(chosen):
             try:

@@ -127,7 +127,7 @@ def test_a_failed_download_has_no_final_name_and_the_next_command_resumes_it(ser
     server.requests.clear()
     download_fan()
     assert server.ranges("dev_fan.zip") == [f"bytes={len(FAN) // 2}-"]
-    assert sorted(path.name for path in tmp_path.iterdir()) == [".dev_fan.zip.verified", "dev_fan.zip"]
+    assert sorted(path.name for path in tmp_path.glob("*fan*")) == [".dev_fan.zip.verified", "dev_fan.zip"]
 
 
 def test_a_transfer_that_never_gets_further_is_given_up(server, download_fan):
@@ -140,7 +140,7 @@ def test_a_wrong_checksum_is_fetched_once_more_and_then_refused(server, download
     server.faults["dev_fan.zip"] = ["corrupt"] * 3
     with pytest.raises(UserError, match="MD5"):
         download_fan()
-    assert list(tmp_path.iterdir()) == []
+    assert list(tmp_path.glob("*fan*")) == []
     download_fan()
     assert (tmp_path / "dev_fan.zip").read_bytes() == FAN
 
