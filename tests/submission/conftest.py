@@ -23,10 +23,8 @@ authors:
 
 
 @pytest.fixture
-def desk(tmp_path, monkeypatch):
-    """A current directory with a team file and a report."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("DCASE_ASD_WORKSPACE", raising=False)
+def desk(tmp_path):
+    """The current directory, with a team file and a report."""
     (tmp_path / "team.yaml").write_text(TEAM)
     (tmp_path / "report.pdf").write_bytes(placeholder_report().replace(b"PLACEHOLDER", b"A stand-in "))
     return tmp_path
@@ -47,7 +45,7 @@ def submission(desk):
             "Short",
             description={"acoustic_features": "log-mel energies", "machine_learning_method": "kNN"},
             complexity={"total_parameters": 4204083},
-            results={"fan": dict.fromkeys(edition.result_keys, 0.625)},
+            results={"fan": dict.fromkeys(edition.result_keys, 62.5)},
         )
         decisions = {group: {name: score > 20 for name, score in rows.items()} for group, rows in scores.items()}
         entries = [Entry(facts, scores, decisions)] * systems

@@ -128,7 +128,7 @@ def test_harmless_differences_pass_without_a_word(submission, zipped):
     [
         ("task2/", "submission/task2/", "a folder too many"),
         ("task2/", "Task 2/", "wrong place"),
-        (f"{SYSTEM}/", "", "wrong place"),
+        (f"{SYSTEM}/", "", "lying loose"),
         ("score_ToyCircuit", "score_toycircuit", "named anomaly_score_ToyCircuit_section_00_test.csv. Letter case"),
         ("_test.csv", ".csv", "must be named anomaly_score_Scanner_section_00_test.csv"),
         ("Scanner_section_00_test", "DCASE2024T2Scanner_section_00_test_seed13711_id(0_)_Eval", "must be named"),
@@ -175,6 +175,11 @@ def test_a_stray_score_file_is_an_error_only_where_the_evaluator_counts_it(submi
 
 def test_a_fifth_system_is_an_error(submission, zipped):
     assert "has 5 systems" in text(validate(zipped(submission(systems=5))).errors)
+
+
+def test_a_heap_of_systems_is_refused_unread(zipped):
+    result = validate(zipped({f"task2/A_{number}_task2_1/a.meta.yaml": b"" for number in range(1000)}))
+    assert [fault.message for fault in result.errors] == ["has 1000 systems, and at most 4 are allowed."]
 
 
 def test_development_results_are_not_taken_for_a_submission(zipped):

@@ -15,6 +15,7 @@ from dcase_asd.challenge.system_files import likely_editions, parse_file_name
 from dcase_asd.errors import UserError, listing
 
 MAX_REPORT_BYTES = 2**26
+MAX_SYSTEMS_CHECKED = 16  # with more, it is not one team's submission
 
 Files = Mapping[PurePosixPath, Location]
 
@@ -43,6 +44,10 @@ def candidate_editions(files: Files) -> list[Edition]:
 
 def check_archive(files: Files, edition: Edition | None) -> Iterator[Fault]:
     folders = system_folders(files)
+    if len(folders) > MAX_SYSTEMS:
+        yield Fault("error", f"has {len(folders)} systems, and at most {MAX_SYSTEMS} are allowed.")
+    if len(folders) > MAX_SYSTEMS_CHECKED:
+        return
     yield from _check_layout(files, folders)
     yield from _check_report(files, folders)
     if edition is None:
@@ -68,10 +73,10 @@ def _check_layout(files: Files, folders: list[PurePosixPath]) -> Iterator[Fault]
             yield Fault("warning", "has backslashes in its paths, which not every tool unpacks into folders.")
     if not folders:
         yield Fault("error", f"has no system. Each goes into a folder {TASK}/<label>/.")
-    if len(folders) > MAX_SYSTEMS:
-        yield Fault("error", f"has {len(folders)} systems, and at most {MAX_SYSTEMS} are allowed.")
     for folder in folders:
-        if folder.parts[:-1] == () and folder.name not in ("", TASK):
+        if folder.parts in ((), (TASK,)):
+            yield Fault("error", f"has a system's files lying loose. They belong in {TASK}/<label>/.", str(folder))
+        elif len(folder.parts) == 1:
             yield Fault("warning", f"has its systems at the top. The organisers' layout has them in {TASK}/.")
         elif folder.parts[:-1] != (TASK,):
             cause = "has a folder too many" if len(folder.parts) > 2 else "is in the wrong place"

@@ -18,7 +18,8 @@ from dcase_asd.errors import listing
 def check_system(folder: PurePosixPath, files: Mapping[str, Location], edition: Edition) -> Iterator[Fault]:
     """`files` are those directly in `folder`, by name."""
     label = folder.name or "<label>"
-    yield from placed(folder, _check_label(label))
+    if folder.name:
+        yield from placed(folder, _check_label(label))
     metas = [name for name in files if name.lower().endswith((".yaml", ".yml"))]
     meta = meta_name(label) if meta_name(label) in metas else next(iter(metas), None)
     if meta is None:

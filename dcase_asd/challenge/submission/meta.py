@@ -40,7 +40,7 @@ class SystemFacts:
     description: Mapping[str, str | int | None] = field(default_factory=dict)
     complexity: Mapping[str, float | None] = field(default_factory=dict)
     external_datasets: Sequence[tuple[str, str | None]] = ()  # name and address
-    results: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # fractions, by machine type and key
+    results: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # per cent, by machine type and key
 
 
 def description_keys(edition: Edition) -> list[str]:
@@ -52,8 +52,7 @@ def meta_yaml(
 ) -> bytes:
     complexity_keys = ("total_parameters", *edition.extra_complexity_keys)
     results = {
-        machine: {key: round(100 * figures[key], 2) for key in edition.result_keys}
-        for machine, figures in facts.results.items()
+        machine: {key: round(value, 2) for key, value in figures.items()} for machine, figures in facts.results.items()
     }
     meta = {
         "submission": {"label": label, "name": facts.name, "abbreviation": facts.abbreviation, "authors": authors},

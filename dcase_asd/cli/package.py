@@ -1,0 +1,87 @@
+"""`dcase-asd package`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dcase_asd.cli.options import PluginsOption, WorkspaceOption, YearOption
+from dcase_asd.cli.session import working
+from dcase_asd.cli.validate import show_faults
+
+if TYPE_CHECKING:
+    from dcase_asd.steps.package import Submission
+
+
+def package(
+    recipes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--recipe",
+            metavar="RECIPE",
+            help="A trained system to submit. May be repeated. [default: all that have evaluation scores]",
+        ),
+    ] = None,
+    systems: Annotated[
+        list[Path] | None,
+        typer.Option("--system", metavar="DIR", help="A folder or zip of CSVs made elsewhere. May be repeated."),
+    ] = None,
+    year: YearOption = None,
+    seed: Annotated[int | None, typer.Option("--seed", min=0, metavar="N", help="Only runs with this seed.")] = None,
+    team: Annotated[
+        Path | None,
+        typer.Option("--team", metavar="FILE", help="The authors. [default: team.yaml, here or in submissions/]"),
+    ] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option("--report", metavar="PDF", help="The report. [default: report.pdf, here or in submissions/]"),
+    ] = None,
+    rehearsal: Annotated[
+        bool, typer.Option("--rehearsal", help="Accept partial data, and no team file or report. Not for sending in.")
+    ] = False,
+    report_material: Annotated[
+        bool,
+        typer.Option("--report-material", help="Write no zip, but the report's tables and system descriptions."),
+    ] = False,
+    output: Annotated[Path, typer.Option("--output", metavar="DIR", help="Where to write.")] = Path("submissions"),
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a different zip of the same name.")] = False,
+    plugins: PluginsOption = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Write the zip for the organisers: up to four systems, their meta files and the report.
+
+    \b
+    Example:
+      dcase-asd package --year 2021 --recipe lenet-mixup --team team.yaml --report report.pdf
+    """
+    from dcase_asd.cli.console import say
+    from dcase_asd.steps.package import package as write_archive
+    from dcase_asd.steps.report_material import write_report_material
+
+    if report_material:
+        with working(plugins) as progress:
+            paths = write_report_material(
+                recipes or (), systems=systems or (), year=year, seed=seed, team=team, output=output,
+                workspace=workspace, progress=progress,
+            )  # fmt: skip
+        say("\n".join(f"Wrote {path}" for path in paths))
+        return
+    with working(plugins) as progress:
+        submission = write_archive(
+            recipes or (), systems=systems or (), year=year, seed=seed, team=team, report=report, rehearsal=rehearsal,
+            output=output, overwrite=overwrite, workspace=workspace, progress=progress,
+        )  # fmt: skip
+    show_submission(submission)
+
+
+def show_submission(submission: "Submission") -> None:
+    from dcase_asd.cli.console import say
+
+    show_faults("Warnings", submission.warnings, "bold yellow")
+    if submission.rehearsal:
+        say(f"Wrote {submission.path}: a rehearsal for {submission.edition}, not to be sent in.", "bold")
+    else:
+        say(f"Wrote {submission.path}: a valid submission for {submission.edition}.", "bold green")
+    for label, name in submission.systems.items():
+        say(f"  {label}: {name}")
+    say(f"  Team: {submission.team_file or 'placeholders'}. Report: {submission.report_file or 'a placeholder'}.")

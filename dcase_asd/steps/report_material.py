@@ -1,0 +1,86 @@
+"""The tables and system descriptions that the compulsory technical report needs, as LaTeX and Markdown."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from dcase_asd.challenge.editions import Edition
+from dcase_asd.challenge.submission.meta import SystemFacts, description_keys
+from dcase_asd.challenge.submission.team import read_team
+from dcase_asd.evaluation.exports import as_latex, as_markdown, latex_text, markdown_text
+from dcase_asd.evaluation.ranking import rank_systems
+from dcase_asd.evaluation.records import Leaderboard, RunResult, Subject
+from dcase_asd.files import write_atomically
+from dcase_asd.progress import SILENT, Progress
+from dcase_asd.steps.package import DEFAULT_OUTPUT, TEAM_FILE, USUAL_FOLDERS, AnyPath, find_file
+from dcase_asd.steps.submitted_systems import Candidate, Selection, described_by, select_systems
+from dcase_asd.workspace.store import Workspace, WorkspaceLike
+
+_HEADINGS = {
+    "ensemble_method_subsystem_count": "Subsystems",
+    "total_parameters": "Parameters",
+    "MACS": "Multiply-accumulate operations",
+}
+
+
+def write_report_material(
+    recipes: Sequence[str | Path] = (),
+    *,
+    year: int | str | None = None,
+    team: AnyPath | None = None,
+    seed: int | None = None,
+    systems: Sequence[AnyPath] = (),
+    output: AnyPath = DEFAULT_OUTPUT,
+    workspace: WorkspaceLike = None,
+    progress: Progress = SILENT,
+) -> list[Path]:
+    """Describe the systems that `package` would take. It needs no report, team file or evaluation data."""
+    selection = select_systems(recipes, [Path(path) for path in systems], year, seed, Workspace(workspace), progress)
+    edition = selection.edition
+    chosen = described_by(read_team(find_file(team, TEAM_FILE, USUAL_FOLDERS)), selection.systems, progress)
+    titled = {f"System {index}: {system.facts.name}": system for index, system in enumerate(chosen, 1)}
+    texts = {
+        "systems.tex": "\n".join(_latex_system(title, system.facts, edition) for title, system in titled.items()),
+        "systems.md": "\n".join(_markdown_system(title, system.facts, edition) for title, system in titled.items()),
+    }
+    if unscored := [system.name for system in chosen if not system.development]:
+        progress.note(f"The tables leave out {', '.join(unscored)}: no up-to-date scores for the development set.")
+    if len(unscored) < len(chosen):
+        board = _leaderboard(selection, titled)
+        texts |= {"results.tex": as_latex(board, by_machine=True), "results.md": as_markdown(board, by_machine=True)}
+    folder = Path(output) / f"report-material-{edition.name}"
+    for name in {"results.tex", "results.md"} - texts.keys():  # those of an earlier choice of systems
+        (folder / name).unlink(missing_ok=True)
+    for name, text in texts.items():
+        write_atomically(folder / name, text)
+    return [folder / name for name in texts]
+
+
+def _leaderboard(selection: Selection, systems: dict[str, Candidate]) -> Leaderboard:
+    edition = selection.edition
+    groups = tuple(edition.groups("dev"))
+    subject = Subject(edition.name, edition, "dev", groups, "the test clips' names", selection.synthetic)
+    results = {title: [RunResult(None, system.development)] for title, system in systems.items()}
+    return rank_systems(subject, results, [], intervals=True)
+
+
+def _items(facts: SystemFacts, edition: Edition) -> Iterator[tuple[str, str]]:
+    """What meta.yaml says of a system, under headings for people."""
+    values = {key: facts.description.get(key) for key in description_keys(edition)} | dict(facts.complexity)
+    for key, value in values.items():
+        if value is not None:
+            heading = _HEADINGS.get(key, key.replace("_", " ").capitalize())
+            yield heading, value if isinstance(value, str) else f"{value:,}"
+    for name, url in facts.external_datasets:
+        yield "External resource", f"{name} ({url})" if url else name
+
+
+def _latex_system(title: str, facts: SystemFacts, edition: Edition) -> str:
+    items = [rf"  \item[{heading}] {latex_text(text)}" for heading, text in _items(facts, edition)]
+    listed = [r"\begin{description}", *items, r"\end{description}"] if items else []  # an empty list is an error
+    return "\n".join([rf"\subsection{{{latex_text(title)}}}", latex_text(facts.summary), *listed, ""])
+
+
+def _markdown_system(title: str, facts: SystemFacts, edition: Edition) -> str:
+    items = [("Summary", facts.summary)] * bool(facts.summary) + list(_items(facts, edition))
+    lines = (f"- **{heading}:** {markdown_text(text)}" for heading, text in items)
+    return "\n".join([f"## {markdown_text(title)}", "", *lines, ""])
