@@ -90,6 +90,8 @@ def _extract(archive: Path, folder: Path, task: Task) -> None:
         size = sum(entry.file_size for entry in entries)
         if len(entries) > MAX_ENTRIES or size > MAX_UNPACKED_BYTES:
             raise _too_large(archive)
+        if any(entry.header_offset < 0 for entry in entries):  # which `zipfile` would report as a fault of the disk
+            raise zipfile.BadZipFile("a part of it is missing")
         targets = [(entry, target) for entry in entries if (target := _target(entry, archive, folder))]
         if size > (free := shutil.disk_usage(folder).free):
             raise UserError(

@@ -59,7 +59,13 @@ def test_leftovers_of_a_killed_unpack_are_cleared(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "spoil", [lambda content: content[:-30], lambda content: content.replace(b"second", b"sec0nd"), lambda _: b"<html>"]
+    "spoil",
+    [
+        lambda content: content[:-30],
+        lambda content: content.replace(b"second", b"sec0nd"),
+        lambda content: content[9:],
+        lambda _: b"<html>",
+    ],
 )
 def test_a_damaged_zip_is_named_and_leaves_the_earlier_contents(tmp_path, spoil):
     path = make_zip(tmp_path / "a.zip", {"a": "earlier"})
