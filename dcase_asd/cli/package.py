@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dcase_asd.cli.options import PluginsOption, WorkspaceOption, YearOption
+from dcase_asd.cli.options import PluginsOption, WorkspaceOption
 from dcase_asd.cli.session import working
 from dcase_asd.cli.validate import show_faults
 
@@ -26,7 +26,9 @@ def package(
         list[Path] | None,
         typer.Option("--system", metavar="DIR", help="A folder or zip of CSVs made elsewhere. May be repeated."),
     ] = None,
-    year: YearOption = None,
+    year: Annotated[
+        str | None, typer.Option("--year", metavar="YEAR", help="The edition. Optional if only one is prepared.")
+    ] = None,
     seed: Annotated[int | None, typer.Option("--seed", min=0, metavar="N", help="Only runs with this seed.")] = None,
     team: Annotated[
         Path | None,

@@ -71,7 +71,7 @@ def package(
     edition = selection.edition
     team_file, report_file = find_file(team, TEAM_FILE, look_in), find_file(report, REPORT_FILE, look_in)
     authors, team_faults = _read_team(team_file)
-    faults = [*_system_faults(selection), *team_faults, *_report_faults(report_file)]
+    faults = [*_system_faults(selection), *_report_faults(report_file), *team_faults]
     _refuse_any([fault for fault in faults if fault.severity == "error" or not rehearsal], edition)
 
     entries = described_by(authors, selection.systems, progress)

@@ -45,7 +45,7 @@ def write_report_material(
     if unscored := [system.name for system in chosen if not system.development]:
         progress.note(f"The tables leave out {', '.join(unscored)}: no up-to-date scores for the development set.")
     if len(unscored) < len(chosen):
-        board = _leaderboard(selection, titled)
+        board = _leaderboard(selection, chosen)
         texts |= {"results.tex": as_latex(board, by_machine=True), "results.md": as_markdown(board, by_machine=True)}
     folder = Path(output) / f"report-material-{edition.name}"
     for name in {"results.tex", "results.md"} - texts.keys():  # those of an earlier choice of systems
@@ -55,11 +55,12 @@ def write_report_material(
     return [folder / name for name in texts]
 
 
-def _leaderboard(selection: Selection, systems: dict[str, Candidate]) -> Leaderboard:
+def _leaderboard(selection: Selection, systems: Sequence[Candidate]) -> Leaderboard:
     edition = selection.edition
     groups = tuple(edition.groups("dev"))
     subject = Subject(edition.name, edition, "dev", groups, "the test clips' names", selection.synthetic)
-    results = {title: [RunResult(None, system.development)] for title, system in systems.items()}
+    # Full names would make the tables wider than a page.
+    results = {f"System {index}": [RunResult(None, system.development)] for index, system in enumerate(systems, 1)}
     return rank_systems(subject, results, [], intervals=True)
 
 
