@@ -9,6 +9,7 @@ from dcase_asd.challenge.locations import Location, read_bytes
 from dcase_asd.errors import UserError
 
 MAX_BYTES = 2**24
+MAX_LINES = 250_000
 
 # A spreadsheet would run a cell that starts like this; an apostrophe in front keeps it text.
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
@@ -31,6 +32,8 @@ def read_rows(file: Location) -> tuple[list[list[str]], str]:
     text = read_bytes(file, MAX_BYTES).decode("utf-8-sig", errors="surrogateescape")
     if "\0" in text:
         raise UserError(f"{file} is not UTF-8 text; it may be UTF-16 or a spreadsheet. Save it as CSV in UTF-8.")
+    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
+        raise UserError(f"{file} is longer than the limit of {MAX_LINES:,} lines for such a file.")
     unquoted = _QUOTED.sub("", text)
     # Decimal commas come at most once a row, so a real separator is at least about as frequent as they are.
     separator = next((mark for mark in ";\t" if 2 * unquoted.count(mark) > unquoted.count(",")), ",")
@@ -43,13 +46,7 @@ def read_rows(file: Location) -> tuple[list[list[str]], str]:
 
 def filled_rows(rows: Iterable[list[str]]) -> list[tuple[int, list[str]]]:
     """The rows that hold something, by line number, without the empty columns that spreadsheets add."""
-    filled = []
-    for line, row in enumerate(rows, 1):
-        while row and not row[-1].strip():
-            row = row[:-1]
-        if row:
-            filled.append((line, [field for field in row if field]))
-    return filled
+    return [(line, list(filter(None, row))) for line, row in enumerate(rows, 1) if any(map(str.strip, row))]
 
 
 def _field(value: str | float | None) -> str:

@@ -100,7 +100,8 @@ def _systems_in(folder: PurePosixPath, files: Mapping[str, Location], edition: E
     if faults:
         where = next(iter(files.values())).parent
         of_edition = f"of the {editions[0].name} edition" if len(editions) == 1 else "of one edition"
-        raise UserError(bulleted(f"{where} has files that are not {of_edition}. Rename or remove them:", faults, 8))
+        step = "Check --year, or rename" if edition else "Rename"
+        raise UserError(bulleted(f"{where} has files that are not {of_edition}. {step} or remove them:", faults, 8))
     return [system for system in systems.values() if system.scores]
 
 

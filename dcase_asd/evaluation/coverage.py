@@ -11,6 +11,7 @@ from dcase_asd.evaluation.records import LabelledScores, Subject, SystemResult
 _DEVELOPMENT_CLIPS = 200
 _FEWEST_EARLY_DEVELOPMENT_CLIPS = 150
 _FEWEST_FOR_STEADY_INTERVALS = 10
+_NEARLY_ZERO = 1e-9
 
 
 def group_name(edition: Edition, group: Group) -> str:
@@ -40,6 +41,8 @@ def remarks(subject: Subject, systems: Sequence[SystemResult]) -> Iterator[str]:
     fewest = min(min(clips.anomalous.sum(), (~clips.anomalous).sum()) for clips in sections)
     if best.interval and fewest < _FEWEST_FOR_STEADY_INTERVALS:
         yield f"The intervals are rough: a score file has as few as {fewest} clips of one label."
+    if any(system.interval and system.interval.low < _NEARLY_ZERO for system in systems):
+        yield "An interval reaches 0 because a single AUC of 0 in a resample makes the harmonic mean 0."
 
 
 def _shortfall(subject: Subject, system: SystemResult) -> str:

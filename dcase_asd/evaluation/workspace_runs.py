@@ -44,7 +44,7 @@ def judge_runs(runs: Sequence[Run], subject: Subject, judge: Judge) -> tuple[dic
         step = f"Run: dcase-asd run --recipe {run.system.name} --year {run.dataset.name}"
         step += f" --seed {run.seed}" if run.seed else ""
         if stale := sorted({group.machine for group in files.stale if group in subject.groups}):
-            notes.append(f"{run.name}: its scores for {listing(stale)} are out of date and were not used. {step}")
+            notes.append(f"{run.name}: scores for {listing(stale)} are out of date and were not used. {step}")
         elif not scores:
             notes.append(f"{run.name} has no scores for these clips yet. {step}")
     return results, notes

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from dcase_asd.challenge.metrics import MAX_FALSE_POSITIVE_RATE, Floats, roc_curve
 from dcase_asd.evaluation.records import LabelledScores
-from dcase_asd.workspace.records import Epoch
+from dcase_asd.training.settings import Epoch
 
 _MOST_POINTS = 400  # in one line or row of dots; more cannot be told apart
 _ROW_HEIGHT = 22
@@ -65,7 +65,7 @@ def roc_chart(title: str, systems: Mapping[int, tuple[str, LabelledScores]]) -> 
     return Chart(title, x, y.length, y.label, y.ticks(), marks)
 
 
-def distribution_chart(title: str, files: Sequence[LabelledScores], threshold: float | None) -> Chart:
+def distribution_chart(title: str, files: Sequence[LabelledScores], threshold: float | None, width: int) -> Chart:
     """A row of dots for each domain and label of one section. Far outliers are drawn at the edge."""
     rows = [
         (domain or "", label, np.sort(clips.scores[inside & (clips.anomalous == (label == "anomalous"))]))
@@ -77,7 +77,7 @@ def distribution_chart(title: str, files: Sequence[LabelledScores], threshold: f
     first, third = np.quantile(scores, [0.25, 0.75])
     reach = 3 * (third - first) or np.inf
     shown = [max(scores.min(), first - reach), min(scores.max(), third + reach)]
-    x = _axis_around("score", shown if threshold is None else [*shown, threshold], 210)
+    x = _axis_around("score", shown if threshold is None else [*shown, threshold], width)
     height = _ROW_HEIGHT * len(rows)
     ticks, marks = [], []
     for position, (domain, label, values) in enumerate(rows):

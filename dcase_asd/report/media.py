@@ -15,7 +15,7 @@ from dcase_asd.features.log_mel import LogMel
 
 MAX_SECONDS = 16  # the longest clips of any edition
 _FRAMES = 400
-_DECIBEL_RANGE = 60
+_WIDEST_DECIBEL_RANGE = 80
 _PEAK = 0.7
 
 
@@ -32,10 +32,10 @@ def clip_media(path: Path) -> Media:
     samples = whole[: MAX_SECONDS * SAMPLE_RATE]
     samples = samples * np.float32(_PEAK / (np.abs(samples).max() or 1))
     levels = LogMel(hop=max(64, len(samples) // _FRAMES)).spectrogram(samples).T  # (bands, frames)
-    picture, sound, top = io.BytesIO(), io.BytesIO(), float(levels.max())
-    matplotlib.image.imsave(
-        picture, levels, top - _DECIBEL_RANGE, top, "magma", "jpeg", "lower", pil_kwargs={"quality": 85}
-    )
+    top = float(levels.max())
+    bottom = max(top - _WIDEST_DECIBEL_RANGE, float(np.quantile(levels, 0.01)))
+    picture, sound = io.BytesIO(), io.BytesIO()
+    matplotlib.image.imsave(picture, levels, bottom, top, "magma", "jpeg", "lower", pil_kwargs={"quality": 85})
     soundfile.write(sound, samples, SAMPLE_RATE, format="MP3")
     seconds = len(samples) / SAMPLE_RATE
     return Media(_url("image/jpeg", picture), _url("audio/mpeg", sound), seconds, len(samples) < len(whole))

@@ -116,8 +116,9 @@ def _details(subject: Subject, place: int, system: SystemResult, count: int) -> 
     details = {}
     for machine in system.machines:
         files = _files(system, machine)
+        width = 220 if len({clips.group.section for clips in files}) > 1 else 700  # pixels
         distributions = [
-            distribution_chart(group_name(subject.edition, Group(*key)), list(own), thresholds.get(key))
+            distribution_chart(group_name(subject.edition, Group(*key)), list(own), thresholds.get(key), width)
             for key, own in groupby(files, lambda clips: clips.group[:2])
         ]
         examples = list(map(example, worst_mistakes(files, count)))

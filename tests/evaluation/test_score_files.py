@@ -91,3 +91,5 @@ def test_decisions_are_never_rounded(tmp_path):
 def test_a_file_past_the_size_limit_is_refused(tmp_path):
     with pytest.raises(UserError, match="limit of 16 MiB"):
         read_scores(saved(tmp_path, b"a" * (csv_text.MAX_BYTES + 1)))
+    with pytest.raises(UserError, match="limit of 250,000 lines"):
+        read_scores(saved(tmp_path, b"\n" * (csv_text.MAX_LINES + 1)))
