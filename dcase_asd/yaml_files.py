@@ -32,7 +32,7 @@ class _StrictLoader(yaml.SafeLoader):
         self._values = 0
         self._sizes: dict[int, int] = {}
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         mark, is_alias, before = self.peek_event().start_mark, self.check_event(yaml.AliasEvent), self._values
         self._depth += 1
         if self._depth > MAX_DEPTH:
@@ -64,7 +64,8 @@ def parse_yaml(content: bytes | str, origin: object) -> Any:
         return yaml.load(content, _StrictLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        near = error.problem_mark.get_snippet() or "" if error.problem_mark else ""
+        hint = " Use plain spaces, not tabs or no-break spaces." if {"\t", "\N{NO-BREAK SPACE}"} & set(near) else ""
         raise UserError(f"{origin}{line}: not valid YAML: {error.problem}.{hint}") from error
     except yaml.reader.ReaderError as error:
         raise UserError(f"{origin}: not UTF-8 text (at byte {error.position}). Save it as UTF-8.") from error

@@ -1,5 +1,5 @@
-summary: "Start here: nearest normal clip in several spectral views; no network, seconds to fit"
+summary: The nearest normal clip in four spectral views; no network, seconds to fit
 model_per: section
-features: {kind: rank-pooled-log-mel, decays: [1.0, 0.5], cancel_far: auto}
-scorer: {kind: knn, distance: euclidean, per_band: true, density: ratio}
+features: {kind: spectral-views, cancel_far: auto}
+scorer: {kind: knn, distance: euclidean, per_band: true, density: ratio, density_neighbours: 4, density_strength: 0.5}
 threshold: {rule: conformal, quantile: 0.9}

@@ -1,17 +1,16 @@
 """Files in a folder or inside a zip, read in place and within limits. Nothing is ever unpacked."""
 
 import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from os import walk
 from pathlib import Path, PurePosixPath
 
 from dcase_asd.errors import UserError
+from dcase_asd.zips import DAMAGE, MAX_ENTRIES, SAFE_METHODS, ZipTooLargeError, open_zip
 
 Location = Path | zipfile.Path
 
-MAX_FILES = 200_000
 MAX_ZIP_BYTES = 2**28
 MAX_UNPACKED_BYTES = 2**30
 
@@ -26,11 +25,16 @@ def files_in(path: Path) -> Iterator[dict[PurePosixPath, Location]]:
         raise UserError(f"{path} does not exist. Give a folder or a zip.")
     if path.stat().st_size > MAX_ZIP_BYTES:
         raise UserError(f"{path} is larger than the limit of {MAX_ZIP_BYTES // 2**20} MiB for a zip of results.")
-    try:
-        archive = zipfile.ZipFile(path)
-    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
-        raise UserError(f"{path} is neither a folder nor a whole zip. Give the folder or zip of the CSVs.") from error
-    with archive:
+    with ExitStack() as stack:
+        try:
+            archive = stack.enter_context(open_zip(path, MAX_UNPACKED_BYTES))
+        except ZipTooLargeError as error:
+            limits = f"{MAX_ENTRIES:,} files or {MAX_UNPACKED_BYTES // 2**30} GiB unpacked"
+            raise UserError(f"{path} is past the limit of {limits}.") from error
+        except DAMAGE as error:
+            raise UserError(
+                f"{path} is neither a folder nor a whole zip. Give the folder or zip of the CSVs."
+            ) from error
         yield _zip_files(archive, path)
 
 
@@ -39,7 +43,7 @@ def read_bytes(file: Location, limit: int) -> bytes:
     try:
         with file.open("rb") as stream:
             content = stream.read(limit + 1)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (*DAMAGE, RuntimeError) as error:
         raise UserError(f"{file} is damaged or encrypted ({error}). Make the zip again.") from error
     if len(content) > limit:
         raise UserError(f"{file} is larger than the limit of {limit / 2**20:g} MiB for such a file.")
@@ -57,25 +61,19 @@ def _folder_files(root: Path) -> dict[PurePosixPath, Location]:
         folder = Path(parent)
         relative = PurePosixPath(folder.relative_to(root).as_posix())
         files |= {relative / name: folder / name for name in sorted(names) if not _is_litter(name)}
-        if len(files) > MAX_FILES:
-            raise UserError(f"{root} holds more than {MAX_FILES:,} files. Give a folder further down.")
+        if len(files) > MAX_ENTRIES:
+            raise UserError(f"{root} holds more than {MAX_ENTRIES:,} files. Give a folder further down.")
     return files
 
 
 def _zip_files(archive: zipfile.ZipFile, path: Path) -> dict[PurePosixPath, Location]:
-    members = archive.infolist()
-    if len(members) > MAX_FILES or sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
-        raise UserError(
-            f"{path} is past the limit of {MAX_FILES:,} files or {MAX_UNPACKED_BYTES // 2**30} GiB unpacked."
-        )
     files: dict[PurePosixPath, Location] = {}
-    for member in members:
+    for member in archive.infolist():
         name = member.filename.replace("\\", "/")  # as some Windows tools write them
         relative = PurePosixPath(name)
         if name.endswith("/") or any(map(_is_litter, relative.parts)):
             continue
-        # Python cannot bound how far the other methods expand in one step.
-        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        if member.compress_type not in SAFE_METHODS:
             raise UserError(f"{path} uses an unusual compression method. Zip it again with the default one, deflate.")
         if relative in files:
             raise UserError(f"{path} holds {relative} twice. Make the zip again.")

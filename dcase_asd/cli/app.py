@@ -11,9 +11,11 @@ from dcase_asd.cli.demo import demo
 from dcase_asd.cli.evaluate import evaluate
 from dcase_asd.cli.package import package
 from dcase_asd.cli.pipeline import run, score, threshold, train
+from dcase_asd.cli.predict import explain, predict
 from dcase_asd.cli.prepare import prepare
 from dcase_asd.cli.recipes import recipes
 from dcase_asd.cli.report import report
+from dcase_asd.cli.sweep import sweep
 from dcase_asd.cli.validate import validate
 from dcase_asd.errors import UserError
 
@@ -27,8 +29,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for command in (prepare, train, score, threshold, evaluate, package, run, demo, recipes, validate, report):
-    app.command()(command)
+_STEPS = (prepare, train, score, threshold, evaluate, package)
+for _command in (*_STEPS, run, demo, recipes, validate, predict, explain, report, sweep):
+    app.command()(_command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -22,7 +22,7 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 class _PlainTextConsole(Console):
     """Names come from strangers' files, so their escape sequences must not reach the terminal."""
 
-    def render_str(self, text: str, **options: object) -> Text:  # type: ignore[override]
+    def render_str(self, text: str, **options: object) -> Text:
         return super().render_str(printable(text), **options)  # type: ignore[arg-type]
 
 

@@ -39,13 +39,12 @@ def print_left_out(dataset: Dataset) -> None:
 
 
 def print_models(run: Run) -> None:
-    headers = map(number_column, ("Clips", "Held out", "Values", "Epochs", "Held-out loss"))
+    headers = map(number_column, ("Clips", "Held out", "Values", "Epochs", "Best held-out loss"))
     models = table(f"{run.name} on {run.dataset.name}", "Model", *headers)
     for scope, record in run.models().items():
         losses = [epoch.validation_loss for epoch in record.history]
-        kept = losses and (min(losses) if record.recipe["training"]["restore_best"] else losses[-1])
         clips = len(run.dataset.training_clips(scope))
-        training = (str(len(losses)), f"{kept:.4g}") if losses else ("-", "-")
+        training = (str(len(losses)), f"{min(losses):.4g}") if losses else ("-", "-")
         models.add_row(scope.name, str(clips), str(len(record.held_out)), f"{record.parameters:,}", *training)
     console().print(models)
     say(f"Models: {run.folder / 'models'}")

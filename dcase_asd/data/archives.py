@@ -1,26 +1,22 @@
 """Unpacking zips of audio: each into a folder of its own, whole or not at all, and never outside it."""
 
-import io
 import re
 import shutil
 import stat
 import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
 from dcase_asd.errors import UserError
 from dcase_asd.files import PARTIAL_SUFFIX, fingerprint
 from dcase_asd.progress import Progress, Task
+from dcase_asd.zips import DAMAGE, MAX_ENTRIES, SAFE_METHODS, ZipTooLargeError, open_zip
 
 MAX_UNPACKED_BYTES = 64 * 2**30
-MAX_ENTRIES = 200_000
 MAX_DEPTH = 32
-MAX_INDEX_BYTES = 32 * 2**20
 
 _STAMP = ".unpacked"
 _ENCRYPTED = 0x1
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
 
 
 def unpack_archives(archives: Sequence[Path], into: Path, progress: Progress) -> list[Path]:
@@ -65,7 +61,9 @@ def _unpacked(archive: Path, into: Path, progress: Progress) -> Path:
         if folder.exists():
             folder.rename(outdated)
         partial.rename(folder)
-    except _DAMAGE as error:
+    except ZipTooLargeError as error:
+        raise _too_large(archive) from error
+    except DAMAGE as error:
         raise UserError(
             f"{archive} is damaged or no zip archive ({error}). Delete it and download it again."
         ) from error
@@ -75,23 +73,10 @@ def _unpacked(archive: Path, into: Path, progress: Progress) -> Path:
     return folder
 
 
-class _ZipOnDisk(io.BufferedReader):
-    """`zipfile` reads a zip's whole index at once, before its entries can be counted."""
-
-    def read(self, size: int | None = -1) -> bytes:
-        if size is not None and size > MAX_INDEX_BYTES:
-            raise _too_large(self.name)
-        return super().read(size)
-
-
 def _extract(archive: Path, folder: Path, task: Task) -> None:
-    with _ZipOnDisk(io.FileIO(archive)) as file, zipfile.ZipFile(file) as opened:
+    with open_zip(archive, MAX_UNPACKED_BYTES) as opened:
         entries = opened.infolist()
         size = sum(entry.file_size for entry in entries)
-        if len(entries) > MAX_ENTRIES or size > MAX_UNPACKED_BYTES:
-            raise _too_large(archive)
-        if any(entry.header_offset < 0 for entry in entries):  # which `zipfile` would report as a fault of the disk
-            raise zipfile.BadZipFile("a part of it is missing")
         targets = [(entry, target) for entry in entries if (target := _target(entry, archive, folder))]
         if size > (free := shutil.disk_usage(folder).free):
             raise UserError(
@@ -121,8 +106,7 @@ def _target(entry: zipfile.ZipInfo, archive: Path, folder: Path) -> Path | None:
         )
     if len(parts) > MAX_DEPTH:
         raise _too_large(archive)
-    # Python cannot bound how far the other methods expand in one step.
-    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or entry.flag_bits & _ENCRYPTED:
+    if entry.compress_type not in SAFE_METHODS or entry.flag_bits & _ENCRYPTED:
         raise UserError(f"{archive} is encrypted or unusually compressed. Unpack it yourself and give the folder.")
     return target
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +11,11 @@ import soundfile
 from numpy.typing import NDArray
 
 from dcase_asd.data.dataset import SAMPLE_RATE
-from dcase_asd.errors import UserError
+from dcase_asd.errors import UserError, listing
 from dcase_asd.files import digest
 
 AUDIO_SUFFIXES = (".wav", ".flac")
+_OTHER_SOUND_FILES = (".aac", ".aif", ".aiff", ".m4a", ".mp3", ".ogg", ".opus", ".wma")
 MAX_SECONDS = 3600
 MAX_BYTES = 2**31
 MIN_SECONDS = 0.1
@@ -26,6 +28,12 @@ class AudioFacts(NamedTuple):
     channels: int
     samples: int
     digest: str
+
+
+def refuse_other_formats(files: Iterable[str]) -> None:
+    """A recording in another format must not drop out unnoticed."""
+    if others := [file for file in files if file.lower().endswith(_OTHER_SOUND_FILES)]:
+        raise UserError(f"Only WAV and FLAC files are read. Convert or move these: {listing(others)}")
 
 
 def inspect_audio(path: Path) -> AudioFacts:

@@ -47,7 +47,7 @@ class Machine:
         make = {"rotating": self._rotating, "sliding": self._sliding, "clicking": self._clicking}[self.motion]
         sound = _unit_level(make(time * speed, severity, random))
         slope = random.normal(0.35 if target else 0.5, 0.04)
-        noise = _noise((1 + _frequencies(samples) / 100) ** -slope, samples, random)
+        noise = _noise(np.power(1 + _frequencies(samples) / 100, -slope, dtype=np.float32), samples, random)
         noise *= _gain(random.normal(2 if target else 0, 1))
         near = sound + noise
         microphones = [near]

@@ -1,7 +1,6 @@
 """From folders and zips to a checked data set. The source is only read."""
 
 import os
-import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,16 +8,15 @@ from typing import NamedTuple
 
 from dcase_asd.challenge.editions import EDITIONS, Edition
 from dcase_asd.data import layout
-from dcase_asd.data.archives import unpack_archives
-from dcase_asd.data.audio import AUDIO_SUFFIXES, AudioFacts, inspect_audio
+from dcase_asd.data.archives import MAX_UNPACKED_BYTES, unpack_archives
+from dcase_asd.data.audio import AUDIO_SUFFIXES, AudioFacts, inspect_audio, refuse_other_formats
 from dcase_asd.data.dataset import Clip, Dataset, choose_machines
 from dcase_asd.data.layout import Placement
 from dcase_asd.data.own_layout import EXPECTED_LAYOUT, Role, place_own
 from dcase_asd.errors import UserError, bulleted, listing
 from dcase_asd.parallel import threaded_map
 from dcase_asd.progress import Progress
-
-_OTHER_SOUND_FILES = (".aac", ".aif", ".aiff", ".m4a", ".mp3", ".ogg", ".opus", ".wma")
+from dcase_asd.zips import DAMAGE, ZipTooLargeError, open_zip
 
 
 class Source(NamedTuple):
@@ -44,7 +42,7 @@ def scan(
 ) -> Dataset:
     """:param known: an earlier scan, whose unchanged clips need not be read again."""
     edition = EDITIONS.get(name)
-    year = edition and edition.name
+    year = edition.name if edition else None
     files = [file for source in sources if source.path.is_dir() for file in _files(source, year, sources)]
     archives = [source.path for source in sources if not source.path.is_dir()]
     left_out: Counter[str] = Counter()
@@ -55,8 +53,7 @@ def scan(
         for folder in unpack_archives(archives, unpack_into, progress):
             files += _files(Source(folder), year, ())
     audio = [file for file in files if file.path.lower().endswith(AUDIO_SUFFIXES)]
-    if other := [file.entry.path for file in files if file.path.lower().endswith(_OTHER_SOUND_FILES)]:
-        raise UserError(f"Only WAV and FLAC files are read. Convert or move these: {listing(other)}")
+    refuse_other_formats(file.entry.path for file in files)
     placed = _place_official(audio, edition, machines, left_out) if edition else _place_own(name, audio, machines)
     if not placed:
         expected = layout.expected_layout(edition) if edition else EXPECTED_LAYOUT
@@ -109,9 +106,9 @@ def _needed_archives(
 
 def _is_unpacked(archive: Path, present: set[tuple[str, ...]]) -> bool:
     try:
-        with zipfile.ZipFile(archive) as opened:
+        with open_zip(archive, MAX_UNPACKED_BYTES) as opened:
             names = [name for name in opened.namelist() if name.lower().endswith(".wav") and "/._" not in name]
-    except zipfile.BadZipFile:
+    except (*DAMAGE, ZipTooLargeError):
         return False  # unpacking it gives the message
     return all(tuple(name.split("/")[-3:]) in present for name in names)
 

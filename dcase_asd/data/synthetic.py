@@ -68,7 +68,7 @@ def generate(
 
     def write(recording: _Recording) -> None:
         machine, section, _ = recording.group
-        motion = next((motion for word, motion in _MOTIONS.items() if word in machine.lower()), "rotating")
+        motion: Motion = next((motion for word, motion in _MOTIONS.items() if word in machine.lower()), "rotating")
         sound = Machine.random(motion, _random(seed, f"{machine} {section}")).record(
             round(seconds * SAMPLE_RATE),
             edition.channels,

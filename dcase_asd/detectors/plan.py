@@ -17,7 +17,8 @@ from dcase_asd.recipe.schema import Recipe
 
 Class = tuple[str, int, str | None, str]  # machine type, section, domain, attributes
 
-FOLDS = 10
+_FOLDS = 5
+_SMALL = 100  # up to this many clips in a section, each is its own fold: a small bank would miss a whole fold
 _FEWEST_CLIPS = 3
 
 
@@ -62,7 +63,7 @@ class Unit:
     def folds(self) -> NDArray[np.int64]:
         """Each clip's fold, or -1. A fold is scored by a scorer fitted without it, and a network sees none of them.
 
-        Networks take too long to train ten times, so they have one fold. The order follows from the names alone,
+        Networks take too long to train again and again, so they have one fold. The order follows from the names alone,
         so that all recipes and seeds share held-out clips, which an ensemble needs.
         """
         strata: dict[tuple[str, int], dict[str | None, list[int]]] = defaultdict(lambda: defaultdict(list))
@@ -74,7 +75,7 @@ class Unit:
             largest_first = sorted(by_domain.values(), key=len, reverse=True)
             if self.recipe.network is None:
                 numbers = np.concatenate(largest_first)
-                folds[numbers] = np.arange(len(numbers)) % FOLDS
+                folds[numbers] = np.arange(len(numbers)) % (_FOLDS if len(numbers) > _SMALL else _SMALL)
                 continue
             for rank, stratum in enumerate(largest_first):
                 folds[stratum[: max(rank == 0, round(self.recipe.training.held_out * len(stratum)))]] = 0

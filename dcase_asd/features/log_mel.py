@@ -36,7 +36,7 @@ class LogMel(Features):
 
 
 class RankPooledLogMel(LogMel):
-    """Time-weighted frequency representation (Guan et al., 2023): each band's frames, loudest first, by decaying weight."""
+    """Each band's frames, loudest first, averaged with decaying weights (TWFR; Guan et al., 2023)."""
 
     pooled: ClassVar[bool] = True
 

@@ -1,5 +1,6 @@
 """Short-time spectra and mel filters. They equal librosa's, without its seconds of importing and compiling."""
 
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -31,7 +32,7 @@ def mel_edges(bands: int) -> NDArray[np.float64]:
 
 @cache
 def _filter_groups(bands: int, fft_size: int) -> list[tuple[slice, slice, Array]]:
-    """Triangles of unit area, in groups of (bins, bands, weights). A group spans few bins, so most zeros are skipped."""
+    """Triangles of unit area, in groups of (bins, bands, weights). A group spans few bins, which skips most zeros."""
     edges = mel_edges(bands)
     low, peak, high = edges[:-2], edges[1:-1], edges[2:]
     bins = np.fft.rfftfreq(fft_size, 1 / SAMPLE_RATE)[:, None]
@@ -45,20 +46,26 @@ def _filter_groups(bands: int, fft_size: int) -> list[tuple[slice, slice, Array]
     return groups
 
 
-def mel_power(samples: Array, *, fft_size: int, hop: int, bands: int, window: int | None = None) -> Array:
-    """The power mel spectrogram from 0 to 8 kHz with centred, zero-padded frames, shaped (frames, bands)."""
+def power_spectra(samples: Array, *, fft_size: int, hop: int, window: int | None = None) -> Iterator[Array]:
+    """Blocks of (frames, bins), from frames that lie wholly within the samples."""
     from scipy import fft
 
-    frames = sliding_window_view(np.pad(samples, fft_size // 2), fft_size)[::hop]
-    power = np.empty((len(frames), bands), np.float32)
+    frames = sliding_window_view(samples, fft_size)[::hop]
     step = max(1, _VALUES_PER_BLOCK // fft_size)
     for first in range(0, len(frames), step):
-        block = slice(first, first + step)
-        parts = fft.rfft(frames[block] * hann(window or fft_size, fft_size)).view(np.float32)
+        parts = fft.rfft(frames[first : first + step] * hann(window or fft_size, fft_size)).view(np.float32)
         np.square(parts, out=parts)
-        spectrum = parts[:, ::2] + parts[:, 1::2]  # (frames, bins)
+        yield parts[:, ::2] + parts[:, 1::2]
+
+
+def mel_power(samples: Array, *, fft_size: int, hop: int, bands: int, window: int | None = None) -> Array:
+    """The power mel spectrogram from 0 to 8 kHz with centred, zero-padded frames, shaped (frames, bands)."""
+    power = np.empty((len(samples) // hop + 1, bands), np.float32)
+    done = 0
+    for spectra in power_spectra(np.pad(samples, fft_size // 2), fft_size=fft_size, hop=hop, window=window):
         for rows, columns, weights in _filter_groups(bands, fft_size):
-            np.matmul(spectrum[:, rows], weights, out=power[block, columns])
+            np.matmul(spectra[:, rows], weights, out=power[done : done + len(spectra), columns])
+        done += len(spectra)
     return power
 
 

@@ -1,1 +1,81 @@
-"""Placeholder until experiments settle the views."""
+"""Four views of a clip, each made for one way in which a fault sounds."""
+
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dcase_asd.data.dataset import SAMPLE_RATE
+from dcase_asd.features.base import Array, Extractor, Features
+from dcase_asd.features.log_mel import rank_pool
+from dcase_asd.features.spectra import decibels, mel_edges, mel_power, power_spectra
+
+VIEWS = ("steady spectrum", "peaks", "clicks", "rhythm")
+RANGES = 8  # of frequency in each view
+
+_STEADY_FFT = 2048
+_PEAK_BANDS, _PEAK_DECAY = 128, 0.45
+_CLICK_BANDS, _CLICK_HOP, _CLICK_SHARE = 48, 64, 0.01
+_RHYTHM_EDGES = np.geomspace(1, SAMPLE_RATE / _CLICK_HOP / 2, 17)  # Hz
+_FEWEST_RHYTHM_FRAMES = 1024  # short clips are padded, so that each rate's interval holds a bin
+
+
+class SpectralViews(Features):
+    """Shaped (4 views x 8 ranges, 128), in dB. Views with fewer values a range are filled up with zeros."""
+
+    pooled: ClassVar[bool] = True
+
+    kind: str = "spectral-views"
+
+    def extractor(self, device: str) -> Extractor:
+        return _views
+
+    def describe(self) -> str:
+        return "mean, peak, transient and modulation spectra"
+
+
+def range_edges() -> NDArray[np.float64]:
+    """In Hz, shaped (views, ranges + 1)."""
+    mel = [mel_edges(bands)[np.r_[0 : bands : bands // RANGES, bands + 1]] for bands in (_PEAK_BANDS, _CLICK_BANDS)]
+    return np.stack([np.linspace(0, SAMPLE_RATE / 2, RANGES + 1), *mel, mel[1]])
+
+
+def _views(samples: Array) -> Array:
+    brief = mel_power(samples, fft_size=4 * _CLICK_HOP, hop=_CLICK_HOP, bands=_CLICK_BANDS)
+    views = (_steady(samples), _peaks(samples), _clicks(brief), _rhythm(brief))
+    embedding = np.zeros((len(views), RANGES, _STEADY_FFT // 2 // RANGES), np.float32)
+    for rows, view in zip(embedding, views, strict=True):
+        rows[:, : view.size // RANGES] = view.reshape(RANGES, -1)
+    return embedding.reshape(len(views) * RANGES, -1)
+
+
+def _steady(samples: Array) -> Array:
+    """Tones and hiss. Linear bins keep the tones that mel bands would smear; a mean in dB discounts passing noises."""
+    long_enough = np.resize(samples, _STEADY_FFT) if len(samples) < _STEADY_FFT else samples
+    spectra = [decibels(block) for block in power_spectra(long_enough, fft_size=_STEADY_FFT, hop=_STEADY_FFT // 2)]
+    return np.concatenate(spectra).mean(axis=0)[1:]
+
+
+def _peaks(samples: Array) -> Array:
+    """Each band's loudest moments, whenever they come: knocks and squeaks."""
+    return rank_pool(decibels(mel_power(samples, fft_size=1024, hop=512, bands=_PEAK_BANDS)), (_PEAK_DECAY,))
+
+
+def _clicks(power: Array) -> Array:
+    """The spectrum of the instants that are loudest in the upper two thirds of the bands."""
+    levels = decibels(power)
+    count = int(np.ceil(_CLICK_SHARE * len(levels)))
+    return levels[levels[:, _CLICK_BANDS // 3 :].mean(axis=1).argsort()[-count:]].mean(axis=0)
+
+
+def _rhythm(power: Array) -> Array:
+    """The envelope spectrum of each range, which no microphone's gain changes: rattles and uneven strokes."""
+    from scipy import fft
+
+    envelopes = np.sqrt(power.reshape(len(power), RANGES, -1).sum(axis=2).T + 1e-20)  # (ranges, frames)
+    window = np.hanning(len(power))
+    size = fft.next_fast_len(max(len(power), _FEWEST_RHYTHM_FRAMES), real=True)
+    spectra = np.abs(fft.rfft((envelopes / envelopes.mean(axis=1, keepdims=True) - 1) * window, size)) ** 2
+    firsts = np.searchsorted(fft.rfftfreq(size, _CLICK_HOP / SAMPLE_RATE), _RHYTHM_EDGES)
+    means = np.add.reduceat(spectra[:, : firsts[-1]], firsts[:-1], axis=1) / np.diff(firsts)
+    return decibels(means / np.square(window).sum())

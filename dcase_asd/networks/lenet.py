@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from dcase_asd.networks.base import Batch, Classifier, initialise_like_keras
+from dcase_asd.networks.base import Batch, Classifier
 
 _CHANNELS = (1, 32, 64, 128, 256)
 
@@ -24,7 +24,6 @@ class LeNet(Classifier):
                 )
             )
         self.head = nn.Linear(_CHANNELS[-1], classes)
-        initialise_like_keras(self)
 
     def embed(self, batch: Batch) -> Tensor:
         maps = self.blocks(batch.windows[:, None])  # (batch, 256, frames / 16, bands / 16)

@@ -88,7 +88,7 @@ def _read(path: Path, chain: tuple[Path, ...], *, is_member: bool = False) -> di
     if "extends" not in values:
         return values
     base = _read(recipe_file(str(values.pop("extends")), path.parent), chain, is_member=is_member) | {"summary": ""}
-    settings = {}
+    settings: dict[str, Any] = {}
     for section, content in values.items():
         if isinstance(content, dict) and section not in ("editions", "machines"):
             settings |= {f"{section}.{key}": value for key, value in content.items()}

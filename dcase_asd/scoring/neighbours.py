@@ -10,9 +10,12 @@ from pydantic import Field
 from dcase_asd.scoring.base import Bank, Embeddings, Scorer, Scores, State
 
 Points = NDArray[np.float64]  # (bands, points, size)
+Values = NDArray[np.float32]
 
 _FEWEST_FOR_SMOTE = 3
-_ROWS_PER_BLOCK = 512  # of the distances between references, so that memory grows only linearly with the bank
+_LEAST_DISTANCE = 1e-6
+# Distances are computed in blocks, so that memory grows only linearly with the bank.
+_ROWS_PER_BLOCK, _QUERIES_PER_BLOCK = 256, 32
 
 
 class NearestNeighbour(Scorer):
@@ -25,27 +28,38 @@ class NearestNeighbour(Scorer):
     # Scaling by the mean distance from each reference to its nearest others (Wilkinghoff et al., 2025).
     density: Literal["none", "ratio", "difference", "variance-minimisation"] = "none"
     density_neighbours: int = Field(4, ge=1, le=1024)
+    # ratio: below 1, each density is pulled towards its band's median, as a few neighbours estimate it only roughly
+    density_strength: float = Field(1.0, ge=0, le=1)
 
     def fit(self, bank: Bank) -> State:
         points = self._points(self._references(bank))
-        scale, shift = np.ones(points.shape[:2]), np.zeros(points.shape[:2])
+        # Distances ignore the origin, and about their centre the references lose nothing to float32.
+        centre = points.mean(axis=1, keepdims=True)
+        references = (points - centre).astype(np.float32)
+        norms = np.square(references).sum(axis=2)
+        scale, shift = np.ones_like(norms), np.zeros_like(norms)
         if self.density != "none" and points.shape[1] > 1:
-            nearest, distance, density = self._neighbourhoods(points)
+            nearest, distance, density = self._neighbourhoods(references, norms)
             if self.density == "ratio":
+                typical = np.maximum(np.median(density, axis=1, keepdims=True), _LEAST_DISTANCE)
                 # Duplicate clips have no distance between them, and would make every other clip look remote.
-                scale = 1 / np.maximum(density, np.maximum(0.1 * np.median(density, axis=1, keepdims=True), 1e-12))
+                scale = 1 / (typical * np.maximum(density / typical, 0.1) ** self.density_strength)
             elif self.density == "difference":
                 shift = density
             else:
                 shift = _slope(np.take_along_axis(density, nearest, axis=1), distance) * density
-        return {"references": points, "norms": np.square(points).sum(axis=2), "scale": scale, "shift": shift}
+        return {"centre": centre, "references": references, "norms": norms, "scale": scale, "shift": shift}
 
     def score(self, state: State, embeddings: Embeddings) -> Scores:
-        return self.band_distances(state, embeddings).min(axis=2).mean(axis=0)
+        blocks = np.array_split(embeddings, -(-len(embeddings) // _QUERIES_PER_BLOCK))
+        nearest = np.concatenate([self.band_distances(state, block).min(axis=2) for block in blocks], axis=1)
+        return nearest.mean(axis=0, dtype=np.float64)
 
-    def band_distances(self, state: State, embeddings: Embeddings) -> NDArray[np.float64]:
+    def band_distances(self, state: State, embeddings: Embeddings) -> Values:
         """Shaped (bands, clips, references)."""
-        distances = self._distances(self._points(embeddings), state["references"], state["norms"])
+        queries = (self._points(embeddings) - state["centre"]).astype(np.float32)
+        squared = (-2 * queries) @ state["references"].transpose(0, 2, 1) + state["norms"][:, None]
+        distances = self._from_squared(squared + np.square(queries).sum(axis=2, keepdims=True))
         return distances * state["scale"][:, None] - state["shift"][:, None]
 
     def describe(self) -> str:
@@ -63,29 +77,26 @@ class NearestNeighbour(Scorer):
             points = points / np.maximum(np.linalg.norm(points, axis=2, keepdims=True), 1e-12)
         return np.ascontiguousarray(points)
 
-    def _distances(self, queries: Points, references: Points, norms: NDArray[np.float64]) -> NDArray[np.float64]:
-        squared = -2 * queries @ references.transpose(0, 2, 1)
-        squared += np.square(queries).sum(axis=2, keepdims=True)
-        squared += norms[:, None]
-        np.maximum(squared, 0, out=squared)
-        return squared / 4 if self.distance == "cosine" else np.sqrt(squared, out=squared)
+    def _from_squared(self, squared: Values) -> Values:
+        squared = np.maximum(squared, 0)
+        return squared / np.float32(4) if self.distance == "cosine" else np.sqrt(squared)
 
-    def _neighbourhoods(self, points: Points) -> tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.float64]]:
+    def _neighbourhoods(self, references: Values, norms: Values) -> tuple[NDArray[np.intp], Values, Values]:
         """Each reference's nearest other, the distance to it, and the mean distance to several; (bands, references)."""
-        count = min(self.density_neighbours, points.shape[1] - 1)
-        nearest = np.empty(points.shape[:2], np.intp)
-        distance, density = np.empty(points.shape[:2]), np.empty(points.shape[:2])
-        for band, references in enumerate(points[:, None]):
-            norms = np.square(references).sum(axis=2)
-            for first in range(0, points.shape[1], _ROWS_PER_BLOCK):
+        count = min(self.density_neighbours, norms.shape[1] - 1)
+        nearest, squared = np.empty(norms.shape, np.intp), np.empty((*norms.shape, count), np.float32)
+        for band, points in enumerate(references):
+            points = points[:, points.any(axis=0)]  # bands of unequal size come filled up with zeros
+            for first in range(0, len(points), _ROWS_PER_BLOCK):
                 rows = slice(first, first + _ROWS_PER_BLOCK)
-                distances = self._distances(references[:, rows], references, norms)[0]
-                np.fill_diagonal(distances[:, rows], np.inf)
-                nearest[band, rows] = distances.argmin(axis=1)
-                distances.partition(count - 1)
-                distance[band, rows] = distances[:, :count].min(axis=1)
-                density[band, rows] = distances[:, :count].mean(axis=1)
-        return nearest, distance, density
+                block = (-2 * points[rows]) @ points.T  # squared distances, but for each row's own norm
+                block += norms[band]
+                np.fill_diagonal(block[:, rows], np.inf)
+                nearest[band, rows] = block.argmin(axis=1)
+                block.partition(count - 1)
+                squared[band, rows] = block[:, :count] + norms[band, rows, None]
+        distances = self._from_squared(squared)
+        return nearest, distances.min(axis=2), distances.mean(axis=2)
 
     def _references(self, bank: Bank) -> Embeddings:
         if self.references == "all":
@@ -99,12 +110,12 @@ class NearestNeighbour(Scorer):
         return np.concatenate([source, target]).reshape(-1, *bank.embeddings.shape[1:])
 
 
-def _slope(cause: NDArray[np.float64], effect: NDArray[np.float64]) -> NDArray[np.float64]:
+def _slope(cause: Values, effect: Values) -> Values:
     """Per band, the multiple of `cause` whose removal leaves `effect` the least variance (Matsumoto et al., 2025)."""
     centred = cause - cause.mean(axis=1, keepdims=True)
     variance = np.square(centred).mean(axis=1, keepdims=True)
     covariance = (centred * effect).mean(axis=1, keepdims=True)
-    varies = variance > 1e-12 * np.square(cause).mean(axis=1, keepdims=True)
+    varies = variance > 1e-10 * np.square(cause).mean(axis=1, keepdims=True)
     return np.divide(covariance, variance, out=np.zeros_like(variance), where=varies)
 
 

@@ -31,7 +31,7 @@ def _describe_one(recipe: Recipe, edition: Edition) -> Description:
         front_end="least-squares cancellation of the far channel" if recipe.features.cancel_far else None,
         acoustic_features=recipe.features.describe(),
         embeddings=external,
-        machine_learning_method=", ".join(filter(None, [network and network.describe(), recipe.scorer.describe()])),
+        machine_learning_method=", ".join(filter(None, (part.describe() for part in (network, recipe.scorer) if part))),
         aggregation_method="weighted pooling" if recipe.features.pooled else "average",
         domain_adaptation_method=domain_method if edition.domains == "known" else None,
         domain_generalization_method=domain_method if edition.domains == "hidden" else None,

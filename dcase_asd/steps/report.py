@@ -6,8 +6,8 @@ from pathlib import Path
 from dcase_asd.challenge.editions import Part
 from dcase_asd.errors import UserError
 from dcase_asd.files import write_atomically
+from dcase_asd.html_report.page import render_page
 from dcase_asd.progress import SILENT, Progress
-from dcase_asd.report.page import render_page
 from dcase_asd.steps.evaluate import AnyPath, evaluate
 from dcase_asd.workspace.store import WorkspaceLike
 

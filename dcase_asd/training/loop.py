@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from dcase_asd.devices import gains_from_bf16
@@ -17,7 +16,7 @@ from dcase_asd.networks.building import build_network
 from dcase_asd.training.graphs import GraphedStep, Step
 from dcase_asd.training.jobs import Arrays, Job, Snapshot, result_path
 from dcase_asd.training.settings import Epoch
-from dcase_asd.training.windows import Places, Windows
+from dcase_asd.training.windows import Windows
 
 SECONDS_BETWEEN_CHECKPOINTS = 30.0
 _SECONDS_BETWEEN_REPORTS = 0.2
@@ -101,7 +100,7 @@ class Trainer:
         self.optimiser.zero_grad()
         self._loss_sum.add_(loss.detach())
 
-    def epoch_plan(self, epoch: int) -> tuple[Places, NDArray[np.float32]]:
+    def epoch_plan(self, epoch: int) -> tuple[Tensor, Tensor]:
         """The epoch's windows in order, and their mixup weights, which are 1 for the plain ones."""
         settings, random = self.settings, np.random.default_rng([self.job.seed, epoch])
         passes = [
@@ -117,13 +116,13 @@ class Trainer:
         if len(places) == 1:
             raise UserError(f"{self.job.title} has too little sound to train a network on. Add training clips.")
         usable = len(places) - (len(places) % settings.batch_size == 1)  # batch normalisation cannot take one window
-        return places[:usable], weights[:usable]
+        return self.windows.tensor(places[:usable]), self.windows.tensor(weights[:usable])
 
     def _epochs(self) -> Iterator[Report | None]:
         size = self.settings.batch_size
         saved, reported = time.monotonic(), 0.0
         while not self._is_done():
-            places, weights = map(self.windows.tensor, self.epoch_plan(len(self.history)))
+            places, weights = self.epoch_plan(len(self.history))
             steps = math.ceil(len(places) / size)
             self.network.train()
             while self._steps_done < steps:

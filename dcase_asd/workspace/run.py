@@ -123,7 +123,7 @@ class Run:
         """What a group's scores and decisions follow from: the model, which holds the threshold, and the clips."""
         scope = self.model_for(group)
         stamp = None if scope is None else self._model_stamp(scope)
-        return stamp and fingerprint(stamp.digest, clips_fingerprint(self.dataset.test_clips(part)[group]))
+        return fingerprint(stamp.digest, clips_fingerprint(self.dataset.test_clips(part)[group])) if stamp else None
 
     def _model_stamp(self, scope: Scope) -> Stamp | None:
         stamp = self._stamp(self.model_path(scope))

@@ -16,8 +16,8 @@ from dcase_asd.cli.app import app
 from dcase_asd.data.synthetic import generate
 from dcase_asd.errors import UserError
 from dcase_asd.evaluation.matching import labelled_scores
-from dcase_asd.report.charts import distribution_chart
-from dcase_asd.report.mistakes import worst_mistakes
+from dcase_asd.html_report.charts import distribution_chart
+from dcase_asd.html_report.mistakes import worst_mistakes
 from dcase_asd.steps.evaluate import evaluate
 from dcase_asd.steps.prepare import prepare
 from dcase_asd.steps.report import report

@@ -12,10 +12,10 @@ from dcase_asd.errors import UserError
 from dcase_asd.evaluation import tables
 from dcase_asd.evaluation.coverage import group_name
 from dcase_asd.evaluation.records import LabelledScores, Leaderboard, Subject, SystemResult
+from dcase_asd.html_report.charts import Axis, Chart, distribution_chart, learning_chart, roc_chart
+from dcase_asd.html_report.media import Media, clip_media
+from dcase_asd.html_report.mistakes import Mistake, worst_mistakes
 from dcase_asd.progress import Progress
-from dcase_asd.report.charts import Axis, Chart, distribution_chart, learning_chart, roc_chart
-from dcase_asd.report.media import Media, clip_media
-from dcase_asd.report.mistakes import Mistake, worst_mistakes
 from dcase_asd.workspace.records import ModelRecord
 
 _MOST_SYSTEMS_IN_DETAIL = 8  # the style sheet has this many colours
@@ -55,7 +55,7 @@ def render_page(board: Leaderboard, progress: Progress) -> str:
         for name in machines
     ]
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("dcase_asd.report"),
+        loader=jinja2.PackageLoader("dcase_asd.html_report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

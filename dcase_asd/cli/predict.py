@@ -1,0 +1,105 @@
+"""The `predict` and `explain` commands."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dcase_asd.cli.options import (
+    Device,
+    DeviceOption,
+    JsonOption,
+    PluginsOption,
+    RecipeOption,
+    SeedOption,
+    WorkspaceOption,
+    YearOption,
+)
+from dcase_asd.cli.session import working
+
+if TYPE_CHECKING:
+    from dcase_asd.steps.predict import Prediction
+
+ModelOption = Annotated[
+    Path | None, typer.Option("--model", metavar="FILE", help="A saved model, or a folder of them. Needs no workspace.")
+]
+MachineOption = Annotated[
+    str | None, typer.Option("--machine", metavar="TYPE", help="The machine type, unless the clip's folder tells it.")
+]
+SectionOption = Annotated[
+    int | None, typer.Option("--section", "--id", metavar="N", help="The section, unless the clip's name tells it.")
+]
+
+
+def predict(
+    clips: Annotated[list[Path], typer.Argument(metavar="CLIP_OR_FOLDER...", help="WAV or FLAC files.")],
+    model: ModelOption = None,
+    recipe: RecipeOption = None,
+    year: YearOption = None,
+    seed: SeedOption = None,
+    machine: MachineOption = None,
+    section: SectionOption = None,
+    as_json: JsonOption = False,
+    device: DeviceOption = Device.auto,
+    plugins: PluginsOption = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Print the score, the threshold and the verdict of any recording.
+
+    \b
+    Example:
+      dcase-asd predict today.wav --model my-pump_section_00.safetensors
+    """
+    import json
+
+    from dcase_asd.steps.predict import predict
+
+    with working(plugins) as progress:
+        predictions = predict(
+            clips, model=model, recipe=recipe, year=year, seed=seed, machine=machine, section=section,
+            device=device.value, workspace=workspace, progress=progress,
+        )  # fmt: skip
+    if as_json:
+        rows = [one._asdict() | {"clip": str(one.clip), "verdict": one.verdict} for one in predictions]
+        typer.echo(json.dumps({"clips": rows}, indent=2))
+    else:
+        _print_predictions(predictions)
+
+
+def explain(
+    clip: Annotated[Path, typer.Argument(metavar="CLIP", help="A WAV or FLAC file.")],
+    output: Annotated[Path | None, typer.Option("--output", metavar="PNG", help="Where the picture goes.")] = None,
+    model: ModelOption = None,
+    recipe: RecipeOption = None,
+    year: YearOption = None,
+    seed: SeedOption = None,
+    machine: MachineOption = None,
+    section: SectionOption = None,
+    device: DeviceOption = Device.auto,
+    plugins: PluginsOption = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Draw what made a clip's score.
+
+    \b
+    Example:
+      dcase-asd explain dev_data/valve/test/anomaly_id_00_00000003.wav --recipe protopnet
+    """
+    from dcase_asd.cli.console import say
+    from dcase_asd.steps.explain import explain
+
+    with working(plugins) as progress:
+        explanation = explain(
+            clip, output=output, model=model, recipe=recipe, year=year, seed=seed, machine=machine, section=section,
+            device=device.value, workspace=workspace, progress=progress,
+        )  # fmt: skip
+    _print_predictions([explanation.prediction])
+    say(f"{explanation.sentence}\nWrote {explanation.picture}")
+
+
+def _print_predictions(predictions: "list[Prediction]") -> None:
+    from dcase_asd.cli.console import say
+
+    say(f"{'Verdict':9}  {'Score':>12}  {'Threshold':>12}  Clip", "bold")
+    for one in predictions:
+        say(f"{one.verdict:9}  {one.score:12.6g}  {one.threshold:12.6g}  {one.clip}", "red" if one.anomalous else None)

@@ -1,0 +1,1 @@
+"""Why a clip got its score, as a picture."""

@@ -1,0 +1,43 @@
+"""Explaining a nearest-neighbour score."""
+
+import numpy as np
+
+from dcase_asd.explanation.case import Case, Findings
+from dcase_asd.explanation.picture import Box, Grid, Panel, band_of
+from dcase_asd.features.spectral_views import RANGES, VIEWS, SpectralViews, range_edges
+from dcase_asd.progress import SILENT
+from dcase_asd.scoring.neighbours import NearestNeighbour
+
+_MARKED = 3
+
+
+def explain_neighbours(case: Case, scorer: NearestNeighbour) -> Findings:
+    machine, section, _ = case.group
+    embedding = case.model.embed(case.features, [case.group], np.array([0]), SILENT)
+    distances = scorer.band_distances(case.model.scorer_state(machine, section), embedding)[:, 0]  # (bands, references)
+    by_band = distances.min(axis=1)
+    shown = case.spectrogram(case.clip.name, case.clip)
+    title = "Distance to the nearest normal clip in each band; their mean is the score"
+    if isinstance(case.recipe.features, SpectralViews) and scorer.per_band:
+        edges = range_edges()
+        names = [[f"{view[i] / 1000:.1f}-{view[i + 1] / 1000:.1f} kHz" for i in range(RANGES)] for view in edges]
+        worst = [divmod(int(band), RANGES) for band in by_band.argsort()[::-1][:_MARKED]]
+        heights = [band_of(edges[view, i : i + 2].tolist(), shown.values.shape[1]) for view, i in worst]
+        shown = shown._replace(boxes=[Box(0, low, len(shown.values), high - low) for low, high in heights])
+        grid = Grid(title, by_band.reshape(len(VIEWS), RANGES), VIEWS, names)
+        sentence = f"Least normal: {'; '.join(f'{VIEWS[view]} at {names[view][i]}' for view, i in worst)}."
+    else:
+        grid = Grid(title, by_band[None], [""], [[f"band {band + 1}" for band in range(len(by_band))]])
+        sentence = f"Least normal: band {by_band.argmax() + 1} of {len(by_band)}."
+    panels: list[Panel] = [shown, grid]
+    if scorer.references == "all":  # other references are not clips
+        bank = [
+            number
+            for number, (own_machine, own_section, _) in enumerate(case.model.record.clips)
+            if own_machine == machine and (own_section == section or not scorer.per_section)
+        ]
+        name, file = case.training_clip(bank[distances.mean(axis=0).argmin()])
+        sentence += f" The nearest normal clip is {name}."
+        if file:
+            panels.append(case.spectrogram(f"Nearest normal: {name}", file)._replace(boxes=shown.boxes))
+    return Findings(panels, sentence)

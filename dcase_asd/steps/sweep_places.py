@@ -1,0 +1,81 @@
+"""Running a sweep's commands on several GPUs, or on a Slurm cluster. Each gives every command's error, or None."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+from dcase_asd.errors import UserError
+from dcase_asd.progress import Progress
+
+Command = Sequence[str]
+
+SLURM_DEFAULTS = {"time": 24 * 60, "cpus_per_task": 4, "mem": "16G"}
+
+
+def run_command(command: Command, environment: Mapping[str, str] | None = None) -> str | None:
+    done = subprocess.run(
+        command, env=os.environ | dict(environment or {}), capture_output=True, text=True, check=False
+    )
+    if done.returncode == 0:
+        return None
+    _, found, message = f"\n{done.stderr}".rpartition("\nError: ")
+    return message.strip() if found else f"it ended with status {done.returncode}. {done.stderr.strip()[-300:]}"
+
+
+def visible_gpus() -> list[str]:
+    """As CUDA_VISIBLE_DEVICES names them."""
+    import torch
+
+    count, listed = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return listed.split(",")[:count] if listed else [str(number) for number in range(count)]
+
+
+def on_gpus(commands: Sequence[Command], gpus: Sequence[str]) -> Iterator[str | None]:
+    free: SimpleQueue[str] = SimpleQueue()
+    for gpu in gpus:
+        free.put(gpu)
+
+    def on_a_free_one(command: Command) -> str | None:
+        gpu = free.get()
+        try:
+            return run_command(command, {"CUDA_VISIBLE_DEVICES": gpu})
+        finally:
+            free.put(gpu)
+
+    with ThreadPoolExecutor(len(gpus)) as pool:
+        yield from pool.map(on_a_free_one, commands)
+
+
+def on_slurm(
+    commands: Sequence[Command], options: Mapping[str, Any], logs: Path, progress: Progress
+) -> Iterator[str | None]:
+    """One job array. An interruption cancels it, and each job then leaves a checkpoint."""
+    import submitit
+    from submitit.core.utils import FailedJobError, FailedSubmissionError, UncompletedJobError
+
+    if shutil.which("sbatch") is None:
+        raise UserError("--slurm needs the sbatch command. Run this on a login node, or leave the option out.")
+    executor = submitit.SlurmExecutor(logs)
+    try:
+        executor.update_parameters(**({"job_name": "dcase-asd"} | SLURM_DEFAULTS | dict(options)))
+        jobs = executor.map_array(run_command, commands)
+    except (ValueError, FailedJobError, FailedSubmissionError) as error:
+        raise UserError(f"Slurm did not take the jobs. Check --slurm-set. {error}") from error
+    progress.note(f"Submitted {len(jobs)} job(s) to Slurm as {jobs[0].job_id.partition('_')[0]}. Logs: {logs}")
+    waiting = list(jobs)
+    try:
+        for job in jobs:
+            try:
+                outcome = job.result()
+            except UncompletedJobError:
+                outcome = f"Slurm ended it early ({job.state}). See {job.paths.stderr}"
+            waiting.remove(job)
+            yield outcome
+    finally:
+        for job in waiting:
+            job.cancel(check=False)
