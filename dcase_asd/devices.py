@@ -1,16 +1,13 @@
 """Choosing a device, and setting it up for speed."""
 
-import ctypes
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 
 import torch
 
+from dcase_asd.allocator import reusing_memory
 from dcase_asd.errors import UserError, unknown
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # glibc's malloc.h
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
 
 
@@ -36,11 +33,13 @@ def gains_from_bf16(device: torch.device) -> bool:
 @contextmanager
 def tuned(threads: int) -> Iterator[None]:
     """Give each caller `threads` threads, and keep cuDNN repeatable and in true fp32. Out of memory is explained."""
-    _keep_freed_memory()
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
-        with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
+        with (
+            reusing_memory(),
+            torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False),
+        ):
             yield
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and not any(words in str(error) for words in _OUT_OF_MEMORY):
@@ -51,11 +50,3 @@ def tuned(threads: int) -> Iterator[None]:
         ) from error
     finally:
         torch.set_num_threads(before)
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel, which must zero them again for every step's activations."""
-    if platform.libc_ver()[0] == "glibc":
-        for parameter, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1), (_M_ARENA_MAX, 1)):
-            ctypes.CDLL(None).mallopt(parameter, value)

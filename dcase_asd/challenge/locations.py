@@ -32,9 +32,7 @@ def files_in(path: Path) -> Iterator[dict[PurePosixPath, Location]]:
             limits = f"{MAX_ENTRIES:,} files or {MAX_UNPACKED_BYTES // 2**30} GiB unpacked"
             raise UserError(f"{path} is past the limit of {limits}.") from error
         except DAMAGE as error:
-            raise UserError(
-                f"{path} is neither a folder nor a whole zip. Give the folder or zip of the CSVs."
-            ) from error
+            raise UserError(f"{path} is neither a folder nor a whole zip. Give the CSVs' folder or zip.") from error
         yield _zip_files(archive, path)
 
 

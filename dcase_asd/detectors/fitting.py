@@ -15,6 +15,7 @@ from dcase_asd.detectors.plan import Unit
 from dcase_asd.errors import UserError
 from dcase_asd.features.cache import FeatureCache
 from dcase_asd.locks import locked
+from dcase_asd.networks.specs import NetworkSpec
 from dcase_asd.parallel import threaded_map
 from dcase_asd.progress import Progress
 from dcase_asd.scoring.base import Bank, State
@@ -36,7 +37,7 @@ class Fitter:
         """Whether `fit` has all that it needs."""
         return unit.recipe.network is None or result_path(self.network_cache / unit.network_key).exists()
 
-    def train(self, units: Sequence[Unit], *, planned: int) -> list[str]:
+    def train(self, units: Sequence[Unit], *, planned: Sequence[NetworkSpec]) -> list[str]:
         """Train the networks that are not in the cache. Returns a message for each that failed."""
         missing = {unit.network_key: unit for unit in units if not self.is_trained(unit)}
         if not missing:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from dcase_asd.allocator import reusing_memory
 from dcase_asd.data.dataset import Clip, Dataset
 from dcase_asd.errors import UserError
 from dcase_asd.features.base import Array, Features
@@ -61,7 +62,7 @@ def extract(features: Features, paths: Sequence[Path], device: str, progress: Pr
         return matrix
 
     # One thread per clip and none within: it is faster, and a clip's bits do not depend on the number of cores.
-    with progress.task("Extracting features", len(paths)) as task, threadpool_limits(1):
+    with progress.task("Extracting features", len(paths)) as task, threadpool_limits(1), reusing_memory():
         for done, matrix in enumerate(threaded_map(one, paths, chunk=max(1, min(8, len(paths) // 32))), 1):
             task.update(done)
             yield matrix

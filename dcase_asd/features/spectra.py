@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dcase_asd.data.dataset import SAMPLE_RATE
 from dcase_asd.features.base import Array
 
-_VALUES_PER_BLOCK = 2**17  # frames are transformed in blocks that stay in the processor's cache
+_VALUES_PER_BLOCK = 2**19  # frames are transformed in blocks, which bounds the memory for a long clip
 _BANDS_PER_FILTER_GROUP = 16
 
 # Slaney's mel scale is linear up to 1 kHz, which is mel 15, and logarithmic above.

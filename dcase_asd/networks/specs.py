@@ -28,6 +28,7 @@ class NetworkSpec(Component):
     outputs: ClassVar[tuple[Output, ...]] = ("score", "embed")
     needs_waveform: ClassVar[bool] = False
     mixed_precision: ClassVar[bool] = True  # whether training may use bf16 where the hardware gains by it
+    gains_from_threads: ClassVar[bool] = True  # whether one model's step is faster on several cores than on one
 
     frames: Frames | None = None  # of a window; by default, as many as the median training clip has
     hop: Frames | None = None  # from one window to the next; by default they do not overlap
@@ -81,6 +82,8 @@ class MobileNetSpec(ClassifierSpec):
 
 
 class AutoencoderSpec(NetworkSpec):
+    gains_from_threads: ClassVar[bool] = False
+
     kind: str = "dense-autoencoder"
     frames: Frames | None = 5
     hop: Frames | None = 1

@@ -55,7 +55,7 @@ def train_on(
     fitter = fitter_for(store, dataset, device, progress)
     with run.locked(progress):
         missing = [unit for scope, units in files.items() if not run.has_model(scope) for unit in units]
-        planned = sum(unit.recipe.network is not None for units in files.values() for unit in units)
+        planned = [unit.recipe.network for units in files.values() for unit in units if unit.recipe.network]
         failures = fitter.train(missing, planned=planned)
         save_models(run, fitter, chosen)
     if failures:

@@ -1,6 +1,8 @@
 """Training an edition's models at once: in threads on a CPU, and on streams of one GPU."""
 
 import threading
+import time
+from collections import deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
@@ -10,6 +12,7 @@ from pathlib import Path
 import torch
 
 from dcase_asd.devices import tuned
+from dcase_asd.networks.specs import NetworkSpec
 from dcase_asd.parallel import core_count
 from dcase_asd.progress import Progress, Task
 from dcase_asd.training.jobs import Job
@@ -17,18 +20,22 @@ from dcase_asd.training.loop import Trainer, TrainingFailedError
 
 Steps = Generator[None, None, None]
 
+_SECONDS_PER_TURN = 0.5
 _MOST_STREAMS = 8
 _MEMORY_SHARE_FOR_FEATURES = 0.5
 
 
-def train_networks(jobs: Sequence[Job], device: torch.device, progress: Progress, *, planned: int) -> list[str]:
+def train_networks(
+    jobs: Sequence[Job], device: torch.device, progress: Progress, *, planned: Sequence[NetworkSpec]
+) -> list[str]:
     """Returns a message for each job that failed.
 
-    :param planned: how many jobs there were before any had finished. It fixes the threads of each, and with that the
-        order of its sums, so that a resumed command gives the same bytes.
+    :param planned: the networks of these jobs and of those already finished. They fix the threads of each, and with
+        that the order of its sums, so that a resumed command gives the same bytes.
     """
-    workers = min(core_count(), planned) if device.type == "cpu" else 1
-    with progress.task("All models", len(jobs)) as overall, tuned(core_count() // workers):
+    workers = min(core_count(), len(planned)) if device.type == "cpu" else 1
+    threads = core_count() // workers if any(spec.gains_from_threads for spec in planned) else 1
+    with progress.task("All models", len(jobs)) as overall, tuned(threads):
         session = _Session(device, progress, overall)
         if device.type == "cuda":
             _on_streams(jobs, session)
@@ -67,23 +74,33 @@ class _Session:
 
 
 def _in_threads(jobs: Sequence[Job], session: _Session, workers: int) -> None:
-    """Ctrl-C reaches only this thread, so each model stops between two steps and saves a checkpoint."""
-    stop = threading.Event()
+    """Models that do not divide among the workers take turns with the first ones, so that no core idles at the end."""
+    waiting = deque(session.steps(job) for job in sorted(jobs, key=lambda job: -job.examples.features.frames.size))
+    everything = list(waiting)
+    started = deque(waiting.popleft() for _ in range(min(len(jobs), workers + len(jobs) % workers)))
+    stop, lock = threading.Event(), threading.Lock()
 
-    def train(job: Job) -> None:
-        with closing(session.steps(job)) as steps:
+    def work() -> None:
+        while not stop.is_set():
+            with lock:
+                if not (started or waiting):
+                    return
+                steps = (started or waiting).popleft()
+            turn_ends = time.monotonic() + _SECONDS_PER_TURN
             for _ in steps:
-                if stop.is_set():
+                if stop.is_set() or time.monotonic() > turn_ends:
+                    started.append(steps)
                     break
 
     pool = ThreadPoolExecutor(workers)
     try:
-        longest_first = sorted(jobs, key=lambda job: -job.examples.features.frames.size)
-        for future in as_completed([pool.submit(train, job) for job in longest_first]):
+        for future in as_completed([pool.submit(work) for _ in range(workers)]):
             future.result()
-    finally:
+    finally:  # Ctrl-C reaches only this thread, so each model stops between two steps and saves a checkpoint
         stop.set()
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown()
+        for steps in everything:
+            steps.close()
 
 
 def _on_streams(jobs: Sequence[Job], session: _Session) -> None:

@@ -1,0 +1,1 @@
+"""Speed and memory on generated data. Run: python -m benchmarks"""
