@@ -9,14 +9,6 @@ from torch.nn import functional
 from dcase_asd.networks.base import Batch, Batches, Network
 
 
-class _BatchNorm(nn.BatchNorm1d):
-    """Does not count its batches. No result uses the count, and this network's step is mostly such overhead."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        statistics = (self.running_mean, self.running_var)
-        return functional.batch_norm(input, *statistics, self.weight, self.bias, self.training, momentum=0.01, eps=1e-3)
-
-
 class DenseAutoencoder(Network):
     source_covariance: Tensor  # (bands, bands), of the residual frames
     target_covariance: Tensor
@@ -26,7 +18,8 @@ class DenseAutoencoder(Network):
         widths = (frames * bands, *hidden, bottleneck, *reversed(hidden))
         self.layers = nn.Sequential()
         for inputs, outputs in pairwise(widths):
-            self.layers.extend(nn.Sequential(nn.Linear(inputs, outputs), _BatchNorm(outputs), nn.ReLU(inplace=True)))
+            normalisation = nn.BatchNorm1d(outputs, eps=1e-3, momentum=0.01)
+            self.layers.extend(nn.Sequential(nn.Linear(inputs, outputs), normalisation, nn.ReLU(inplace=True)))
         self.layers.append(nn.Linear(widths[-1], widths[0]))
         self.register_buffer("source_covariance", torch.eye(bands))
         self.register_buffer("target_covariance", torch.eye(bands))

@@ -27,7 +27,7 @@ class NetworkSpec(Component):
     family: ClassVar[str] = "network"
     outputs: ClassVar[tuple[Output, ...]] = ("score", "embed")
     needs_waveform: ClassVar[bool] = False
-    mixed_precision: ClassVar[bool] = True  # whether training may use bf16 where the hardware gains by it
+    bf16_devices: ClassVar[tuple[str, ...]] = ("cpu", "cuda")  # where training uses bf16, if the hardware has it
     gains_from_threads: ClassVar[bool] = True  # whether one model's step is faster on several cores than on one
 
     frames: Frames | None = None  # of a window; by default, as many as the median training clip has
@@ -67,6 +67,8 @@ class LeNetSpec(ClassifierSpec):
 
 
 class MobileNetSpec(ClassifierSpec):
+    bf16_devices: ClassVar[tuple[str, ...]] = ("cuda",)  # a CPU's depthwise convolutions are slower in it
+
     kind: str = "mobilenet-v2"
     frames: Frames | None = 64
     hop: Frames | None = 8

@@ -13,6 +13,7 @@ from dcase_asd.devices import gains_from_bf16
 from dcase_asd.errors import UserError
 from dcase_asd.networks.base import Batch, CollapseError, SeededDropout
 from dcase_asd.networks.building import build_network
+from dcase_asd.training.adam import AdamW
 from dcase_asd.training.graphs import GraphedStep, Step
 from dcase_asd.training.jobs import Arrays, Job, Snapshot, result_path
 from dcase_asd.training.settings import Epoch
@@ -40,14 +41,8 @@ class Trainer:
         self.network = build_network(job.spec, job.examples.shape, job.seed, device)
         self.network.generator = torch.Generator(device).manual_seed(job.seed)
         _seed_dropout(self.network, self.network.generator)
-        self.optimiser = torch.optim.AdamW(
-            [parameter for parameter in self.network.parameters() if parameter.requires_grad],
-            lr=self.settings.learning_rate,
-            weight_decay=self.settings.weight_decay,
-            fused=True,
-            capturable=device.type == "cuda",
-        )
-        self.uses_bf16 = job.spec.mixed_precision and gains_from_bf16(device)
+        self.optimiser = AdamW(self.network, self.settings.learning_rate, self.settings.weight_decay)
+        self.uses_bf16 = device.type in job.spec.bf16_devices and gains_from_bf16(device)
         self.step: Step = self.eager_step
         if device.type == "cuda" and resident:
             self.step = GraphedStep(self.eager_step, self.network.generator)
@@ -97,7 +92,6 @@ class Trainer:
             loss = self.network.loss(batch)
         loss.backward()
         self.optimiser.step()
-        self.optimiser.zero_grad()
         self._loss_sum.add_(loss.detach())
 
     def epoch_plan(self, epoch: int) -> tuple[Tensor, Tensor]:
@@ -178,8 +172,7 @@ class Trainer:
 
     def _save_checkpoint(self) -> None:
         tensors = {"loss_sum": self._loss_sum, "generator": self.network.generator.get_state()}
-        groups = {"network": self.network.state_dict(), "best": self._best}
-        groups |= {f"optimiser{number}": state for number, state in self.optimiser.state_dict()["state"].items()}
+        groups = {"network": self.network.state_dict(), "best": self._best, "optimiser": self.optimiser.state()}
         tensors |= {f"{group}/{name}": tensor for group, some in groups.items() for name, tensor in some.items()}
         Snapshot(_arrays(tensors), self.history, self._steps_done).save(self.job.checkpoint)
 
@@ -189,16 +182,8 @@ class Trainer:
             group, _, name = key.rpartition("/")
             groups.setdefault(group, {})[name] = torch.from_numpy(array)
         self.network.load_state_dict(groups["network"])
-        # The fused optimiser walks its state in memory order, which must be that of each channels-last parameter.
-        state = {
-            number: {
-                name: value if name == "step" else torch.empty_like(parameter).copy_(value)
-                for name, value in groups[f"optimiser{number}"].items()
-            }
-            for number, parameter in enumerate(self.optimiser.param_groups[0]["params"])
-            if f"optimiser{number}" in groups
-        }
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
+        for name, tensor in self.optimiser.state().items():
+            tensor.copy_(groups["optimiser"][name])
         # Another kind of device has another kind of generator, and then simply starts its own afresh.
         if groups[""]["generator"].shape == self.network.generator.get_state().shape:
             self.network.generator.set_state(groups[""]["generator"])
