@@ -46,8 +46,11 @@ class Component(Schema):
         return component
 
     def identity(self) -> object:
-        """Whatever the results depend on. Editing a plug-in changes it, so that old results are not reused."""
-        return self.model_dump(mode="json"), self._code_digest
+        """Whatever the results depend on. Editing a plug-in changes it, so that old results are not reused.
+
+        Defaults are left out, so that a later release can add a setting without making stored results stale.
+        """
+        return self.kind, self.model_dump(mode="json", exclude_defaults=True), self._code_digest
 
     def describe(self) -> str:
         """A few words for meta.yaml."""

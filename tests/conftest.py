@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -15,6 +16,11 @@ settings.load_profile("seeded")
 SHARED = Path(__file__).parents[2] / "shared"
 
 
+def unavailable(what):
+    """CI sets DCASE_ASD_ALL_TESTS, so that nothing there is skipped unnoticed."""
+    (pytest.fail if os.environ.get("DCASE_ASD_ALL_TESTS") else pytest.skip)(f"needs {what}")
+
+
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     """Each test starts in an empty folder, so the default workspace is its own."""
@@ -26,7 +32,7 @@ def _own_folder(tmp_path, monkeypatch):
 def shared():
     """Real recordings and the official evaluators' results, which lie beside the checkout where there are any."""
     if not (SHARED / "make_dataset.py").exists():
-        pytest.skip("needs the real recordings and reference files in ../shared")
+        unavailable("the real recordings and reference files in ../shared")
     return SHARED
 
 
@@ -80,3 +86,20 @@ def cli(monkeypatch, capsys):
         return Result(stopped.value.code or 0, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture(scope="session")
+def small_ast(tmp_path_factory):
+    """The folder of a randomly initialised AST with 32 mel bands, 128 frames and two layers."""
+    import torch
+
+    transformers = pytest.importorskip("transformers")
+    folder = tmp_path_factory.mktemp("ast")
+    sizes = {"num_mel_bins": 32, "max_length": 128}
+    config = transformers.ASTConfig(
+        hidden_size=32, num_hidden_layers=2, num_attention_heads=2, intermediate_size=32, **sizes
+    )
+    torch.manual_seed(0)
+    transformers.ASTModel(config).save_pretrained(folder)
+    transformers.ASTFeatureExtractor(**sizes).save_pretrained(folder)
+    return folder

@@ -100,6 +100,9 @@ def progress_bars() -> Iterator[Progress]:
     display.start()
     try:
         yield _Bars(display)
+    except KeyboardInterrupt:
+        output.print("Stopped. Finished work is kept, and the same command carries on.")
+        raise
     finally:
         if not display.disable:
             display.stop()

@@ -79,28 +79,35 @@ class Unit:
                 continue
             for rank, stratum in enumerate(largest_first):
                 folds[stratum[: max(rank == 0, round(self.recipe.training.held_out * len(stratum)))]] = 0
-        return folds
+        # Copies of one recording share a fold, or each would vouch for the other and pull the threshold down.
+        shared: dict[tuple[str, int, str], int] = {}
+        for clip, fold in zip(self.clips, folds.tolist(), strict=True):
+            key = (clip.machine, clip.section, clip.digest)
+            shared[key] = max(fold, shared.get(key, -1))
+        return np.array([shared[clip.machine, clip.section, clip.digest] for clip in self.clips])
 
     @cached_property
     def network_key(self) -> str:
         """Recipes that differ only in their scorer or threshold share a trained network."""
         assert self.recipe.network
-        parts = (self.recipe.features.identity(), self.recipe.network.identity(), self.recipe.training.model_dump())
+        training = self.recipe.training.model_dump(exclude_defaults=True)
+        parts = (self.recipe.features.identity(), self.recipe.network.identity(), training)
         return fingerprint(parts, self.seed, clips_fingerprint(self.clips))
 
 
 def plan(recipe: Recipe, dataset: Dataset, machines: Sequence[str], seed: int) -> list[Unit]:
     """The models that score these machine types. Choosing fewer machine types never changes a model."""
-    sizes: dict[tuple[str, int], int] = defaultdict(int)
+    recordings: dict[tuple[str, int], set[str]] = defaultdict(set)
     for clip in dataset.training_clips(Scope()):
-        sizes[clip.machine, clip.section] += 1
+        recordings[clip.machine, clip.section].add(clip.digest)
+    sizes = {section: len(digests) for section, digests in recordings.items()}
     recipes = {machine: recipe.applied(dataset.edition, machine) for machine in dataset.machines}
     served: dict[Scope, list[tuple[str, int]]] = defaultdict(list)
     for (machine, section), size in sizes.items():
         if size < _FEWEST_CLIPS and machine in machines:
             raise UserError(
-                f"{machine}, {dataset.edition.section_word} {section:02d}, has {size} training clip(s). A model and "
-                f"its threshold need at least {_FEWEST_CLIPS}; cut long recordings into clips of about 10 s."
+                f"{machine}, {dataset.edition.section_word} {section:02d}, has {size} different training "
+                f"clip(s). A model and its threshold need at least {_FEWEST_CLIPS}; cut long recordings into clips."
             )
         own = recipes[machine]
         is_alone = sum(other == machine for other, _ in sizes) == 1

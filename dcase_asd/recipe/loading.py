@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dcase_asd.challenge.editions import EDITIONS, edition_of, own_edition
+from dcase_asd.challenge.editions import EDITIONS, own_edition
 from dcase_asd.errors import UserError, unknown
 from dcase_asd.recipe.schema import AnyRecipe, Recipe, parse_recipe
 from dcase_asd.recipe.settings import overrule_exceptions, with_settings
@@ -63,7 +63,9 @@ def _validated(values: dict[str, Any], origin: str) -> AnyRecipe:
     recipe = parse_recipe(values, origin)
     if isinstance(recipe, Recipe):
         for year in recipe.editions:
-            recipe.applied(edition_of(year))
+            if year not in EDITIONS:
+                raise UserError(f"{origin}, editions: {unknown('edition', year, EDITIONS)}")
+            recipe.applied(EDITIONS[year])
         known = {machine for edition in EDITIONS.values() for machine in edition.machines}
         for machine in recipe.machines:
             if machine not in known and machine.lower() in map(str.lower, known):

@@ -65,7 +65,8 @@ class Recipe(Schema):
     def identity(self) -> object:
         """All that can change a result, which the name and the summary cannot."""
         parts = [part and part.identity() for part in (self.features, self.network, self.scorer)]
-        return parts, self.model_dump(mode="json", exclude={"name", "summary", "features", "network", "scorer"})
+        others = {"training", "threshold", "model_per", "editions", "machines"}
+        return parts, self.model_dump(mode="json", include=others, exclude_defaults=True)
 
 
 class Member(Schema):
@@ -91,7 +92,7 @@ class Ensemble(Schema):
 
     def identity(self) -> object:
         members = [(member.recipe.identity(), member.seeds, member.weight) for member in self.members]
-        return members, self.fusion, self.threshold.model_dump()
+        return members, self.fusion, self.threshold.model_dump(exclude_defaults=True)
 
 
 AnyRecipe = Recipe | Ensemble

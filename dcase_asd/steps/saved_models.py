@@ -8,7 +8,7 @@ from dcase_asd.challenge.names import parse_clip_name
 from dcase_asd.data.dataset import Dataset, choose_machines
 from dcase_asd.errors import UserError, listing
 from dcase_asd.progress import Progress
-from dcase_asd.steps.selection import find_run
+from dcase_asd.steps.selection import find_run, unchanged_recipe
 from dcase_asd.workspace.model_file import read_model_record
 from dcase_asd.workspace.store import Workspace
 
@@ -54,6 +54,7 @@ def saved_models(
     if model is None:
         dataset = store.dataset(year, progress)
         run = find_run(store, dataset, recipe, seed=seed)
+        unchanged_recipe(run.system)
         records = {run.model_path(scope): record for scope, record in run.models().items()}
         if not records:
             raise UserError(

@@ -24,6 +24,16 @@ def stored_recipe(system: SystemRecord) -> AnyRecipe:
     return parse_recipe(system.recipe, f"The recipe of {system.name}")
 
 
+def unchanged_recipe(system: SystemRecord) -> AnyRecipe:
+    """For using a system's models, which new code or new pre-trained weights would misread."""
+    recipe = stored_recipe(system)
+    if fingerprint(recipe.identity()) != system.identity:
+        raise UserError(
+            f"The plug-in or the encoder of {system.name} has changed since it was trained. Train it again."
+        )
+    return recipe
+
+
 def with_epochs(settings: Sequence[str], epochs: int | None) -> list[str]:
     return [*settings, *([] if epochs is None else [f"training.epochs={epochs}"])]
 

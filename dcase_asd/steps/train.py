@@ -10,7 +10,7 @@ from dcase_asd.errors import UserError, bulleted
 from dcase_asd.features.cache import FeatureCache
 from dcase_asd.progress import SILENT, Progress
 from dcase_asd.recipe.schema import Ensemble
-from dcase_asd.steps.selection import define_system, stored_recipe, with_epochs
+from dcase_asd.steps.selection import define_system, stored_recipe, unchanged_recipe, with_epochs
 from dcase_asd.workspace.model_file import model_bytes
 from dcase_asd.workspace.run import Run
 from dcase_asd.workspace.store import Workspace, WorkspaceLike
@@ -70,7 +70,7 @@ def fitter_for(store: Workspace, dataset: Dataset, device: str, progress: Progre
 
 def save_models(run: Run, fitter: Fitter, machines: Sequence[str]) -> None:
     """Bring up to date every model that needs no network to be trained."""
-    recipe = stored_recipe(run.system)
+    recipe = unchanged_recipe(run.system)
     files = plan_files(recipe, run.dataset, machines, run.seed)
     ready = [scope for scope, units in files.items() if not run.has_model(scope) and all(map(fitter.is_trained, units))]
     for scope in ready:

@@ -77,8 +77,8 @@ class ModelRecord(Schema):
     versions: dict[str, str]
     parameters: int  # of the networks, with the running statistics of batch normalisation
     classes: tuple[tuple[str, int, str | None, str], ...] = ()  # machine type, section, domain, attributes
-    window_frames: int = 0
-    feature_size: int = 0
+    window_frames: int = Field(0, ge=0, le=2**26)
+    feature_size: int = Field(0, ge=0, le=2**16)
     history: tuple[Epoch, ...] = ()
     clips: tuple[tuple[str, int, str], ...] = ()  # machine type, section and name of each training clip, in order
     held_out: tuple[HeldOutScore, ...]

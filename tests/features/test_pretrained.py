@@ -1,0 +1,72 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from dcase_asd import UserError
+from dcase_asd.features.pretrained import Pretrained, _encoder, deviation_pool
+from tests.helpers import tone
+
+
+def tokens(folder, samples, layer=0):
+    return _encoder(str(folder), "main", "cpu", ()).tokens(samples.astype(np.float32), layer)
+
+
+def test_ast_tokens_are_arranged_by_band_and_then_by_time(small_ast):
+    """Before the first layer a token depends only on its own patch, so a high beep at the end moves one corner."""
+    quiet = tone(100, 1.2)
+    beep = np.zeros_like(quiet)
+    beep[-2400:] = tone(3800, 0.15, noise=0) * np.hanning(2400)
+    moved = np.linalg.norm(tokens(small_ast, quiet + beep) - tokens(small_ast, quiet), axis=2)
+    assert moved.shape == (2, 11)
+    assert np.unravel_index(moved.argmax(), moved.shape) == (1, 10)
+    assert moved[:, :8].max() == 0
+    assert moved[0].max() < 0.1 * moved.max()
+
+
+def test_padding_is_dropped_and_a_long_clip_is_heard_to_its_end(small_ast):
+    assert [tokens(small_ast, tone(100, seconds)).shape[1] for seconds in (0.1, 0.5, 3.6)] == [1, 4, 33]
+
+
+def test_deviation_pooling_favours_the_unusual_moment():
+    frames = np.array([[[0.0], [0.0], [3.0]]], np.float32)
+    assert deviation_pool(frames, 0).item() == pytest.approx(1)
+    assert deviation_pool(frames, 2).item() == pytest.approx(3 * 4 / (2 * 1.5**2 + 4))
+    assert deviation_pool(np.ones((1, 3, 1), np.float32), 4).item() == 1
+
+
+def test_a_real_encoder_loads_by_name():
+    hub = pytest.importorskip("huggingface_hub")
+    try:
+        hub.hf_hub_download("openai/whisper-tiny", "config.json")
+    except Exception as error:
+        pytest.skip(f"needs the Hugging Face hub: {error}")
+    extract = Pretrained(model="openai/whisper-tiny", layer=2).extractor("cpu")
+    low, again, high = (extract(tone(hertz, 1, seed=hertz).astype(np.float32)) for hertz in (300, 301, 3000))
+    assert low.shape == (1, 384)
+    assert np.linalg.norm(low - again) < np.linalg.norm(low - high)
+
+
+def test_a_layer_that_does_not_exist_is_named(small_ast):
+    with pytest.raises(UserError, match="has layers 1 to 2"):
+        tokens(small_ast, tone(100), layer=6)
+
+
+def test_weights_that_are_an_error_page_are_reported(small_ast, tmp_path):
+    folder = shutil.copytree(small_ast, tmp_path / "encoder")
+    before = Pretrained(model=str(folder)).identity()
+    (folder / "model.safetensors").write_text("<?xml version='1.0'?><Error>AuthenticationFailed</Error>")
+    assert Pretrained(model=str(folder)).identity() != before
+    with pytest.raises(UserError, match="really an error page"):
+        Pretrained(model=str(folder)).extractor("cpu")
+
+
+def test_a_models_own_code_does_not_run_unasked(small_ast, tmp_path):
+    folder = shutil.copytree(small_ast, tmp_path / "encoder")
+    classes = {"AutoConfig": "custom.Config", "AutoModel": "custom.Model"}
+    (folder / "config.json").write_text(json.dumps({"model_type": "made-up", "auto_map": classes}))
+    (folder / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    with pytest.raises(UserError, match="brings its own code"):
+        Pretrained(model=str(folder)).extractor("cpu")
+    assert not (tmp_path / "ran").exists()

@@ -1,0 +1,73 @@
+"""Shared by tests in several folders."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from dcase_asd.challenge.score_files import read_scores
+from dcase_asd.recipe.loading import builtin_recipes
+
+ROOT = Path(__file__).parents[1]
+RECIPES = list(builtin_recipes())
+COMMAND = [sys.executable, "-m", "dcase_asd"]
+
+_SMALL_MULTIBRANCH = ["network.frames=70016", "network.fft_sizes=[1024]", "training.batch_size=8"]
+
+
+def quick_settings(recipe, encoder=None):
+    """Settings that make a built-in recipe take a second or two."""
+    return {
+        "lenet-mixup": ["training.epochs=1", "features.bands=32"],
+        "multibranch-adacos": ["training.epochs=1", *_SMALL_MULTIBRANCH],
+        "pretrained-knn": [f"features.model={encoder}", "features.layer=1"],
+        "ensemble": [
+            "training.epochs=1",
+            "training.held_out=0.3",
+            "members.0.recipe.editions={}",
+            "members.0.seeds=[0]",
+            *(f"members.0.recipe.{setting}" for setting in _SMALL_MULTIBRANCH),
+        ],
+    }.get(recipe, ["training.epochs=1"])
+
+
+def scores_of(run, part="dev"):
+    """By machine type and clip name."""
+    files = run.files(part).scores
+    return {(group.machine, name): score for group, path in files.items() for name, score in read_scores(path).items()}
+
+
+def csv_bytes(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in sorted(Path(folder).rglob("*.csv"))}
+
+
+def tone(hertz, seconds=0.5, rate=16000, noise=0.01, seed=0):
+    time = np.arange(round(seconds * rate)) / rate
+    return 0.2 * np.sin(2 * np.pi * hertz * time) + noise * np.random.default_rng(seed).standard_normal(len(time))
+
+
+def write_audio(path, samples, rate=16000, **options):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, samples, rate, **options)
+    return path
+
+
+def own_recordings(folder="recordings", seconds=0.5):
+    """A hum to train on, the same hum as normal test clips, and a whistle on top of it as faulty ones."""
+    folder = Path(folder)
+    for number in range(12):
+        write_audio(folder / f"hum {number}.wav", tone(200, seconds, seed=number))
+    for number in range(3):
+        write_audio(folder / f"test/normal/{number}.wav", tone(200, seconds, seed=20 + number))
+        write_audio(
+            folder / f"test/faulty/{number}.wav", tone(200, seconds, seed=30 + number) + tone(3000, seconds) / 4
+        )
+    return folder
+
+
+def command(*arguments, **options):
+    """Run the command line in a process of its own."""
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False, **options)

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.spatial.distance import cdist
+
+from dcase_asd.scoring.base import Bank
+from dcase_asd.scoring.gaussians import GaussianMixture, SelectiveMahalanobis
+from dcase_asd.scoring.neighbours import NearestNeighbour
+
+RANDOM = np.random.default_rng(0)
+NORMAL, QUERIES = RANDOM.normal(50, 1, (300, 3, 5)), RANDOM.normal(50, 2, (40, 3, 5))
+
+
+def fitted(scorer, embeddings=NORMAL, targets=0, network=None):
+    return scorer.fit(Bank(embeddings, np.arange(len(embeddings)) < targets, network or {}, 0))
+
+
+def by_the_book(references, queries, distance, density):
+    def distances(a, b):
+        return cdist(a, b, distance) / (2 if distance == "cosine" else 1)
+
+    among = distances(references, references) + np.diag(np.full(len(references), np.inf))
+    local, to_queries = np.sort(among)[:, :4].mean(axis=1), distances(queries, references)
+    covariance = np.cov(among.min(axis=1), local[among.argmin(axis=1)])
+    scaled = {
+        "none": to_queries,
+        "ratio": to_queries / local,
+        "difference": to_queries - local,
+        "variance-minimisation": to_queries - covariance[0, 1] / covariance[1, 1] * local,
+    }
+    return scaled[density].min(axis=1)
+
+
+@pytest.mark.parametrize("per_band", [False, True])
+@pytest.mark.parametrize("distance", ["euclidean", "cosine"])
+@pytest.mark.parametrize("density", ["none", "ratio", "difference", "variance-minimisation"])
+def test_nearest_neighbours_follow_their_formulas(per_band, distance, density):
+    scorer = NearestNeighbour(per_band=per_band, distance=distance, density=density)
+    bands = [(NORMAL[:, band], QUERIES[:, band]) for band in range(3)]
+    pairs = bands if per_band else [(NORMAL.reshape(300, -1), QUERIES.reshape(40, -1))]
+    expected = np.mean([by_the_book(*pair, distance, density) for pair in pairs], axis=0)
+    assert scorer.score(fitted(scorer), QUERIES) == pytest.approx(expected, abs=1e-4 * np.abs(expected).max())
+
+
+def test_duplicate_clips_do_not_break_the_density():
+    scorer = NearestNeighbour(distance="euclidean", density="ratio")
+    plain = scorer.score(fitted(scorer), QUERIES)
+    with_copies = scorer.score(fitted(scorer, np.concatenate([NORMAL, NORMAL[[0] * 5]])), QUERIES)
+    assert with_copies == pytest.approx(plain, rel=0.3)
+
+
+def references(scorer, targets):
+    state = fitted(scorer, NORMAL[:, :1], targets)
+    return (state["references"] + state["centre"])[0]
+
+
+def test_kmeans_keeps_every_target_clip_beside_the_centres():
+    kept = references(NearestNeighbour(distance="euclidean", references="kmeans"), targets=10)
+    assert len(kept) == 16 + 10
+    assert kept[16:] == pytest.approx(NORMAL[:10, 0])
+
+
+def test_smote_grows_the_target_bank_along_lines_between_neighbours():
+    scorer, targets = NearestNeighbour(distance="euclidean", references="smote"), NORMAL[:10, 0]
+    grown = references(scorer, targets=10)
+    assert len(grown) == 290 + 58
+    between = cdist(targets, targets)
+    for point in grown[300:]:
+        to_targets = cdist([point], targets)[0]
+        detours = [to_targets[a] + to_targets[b] - between[a, b] for a in range(10) for b in between[a].argsort()[1:3]]
+        assert min(detours) < 1e-4
+    assert len(references(scorer, targets=2)) == 300
+
+
+def test_one_plain_gaussian_gives_its_negative_log_density():
+    scorer = GaussianMixture(components=1, shrink=False)
+    densities = [
+        stats.multivariate_normal(band.mean(axis=0), np.cov(band.T, bias=True) + 1e-6 * np.eye(5)).logpdf(queries)
+        for band, queries in zip(NORMAL.transpose(1, 0, 2), QUERIES.transpose(1, 0, 2), strict=True)
+    ]
+    assert scorer.score(fitted(scorer), QUERIES) == pytest.approx(-np.sum(densities, axis=0))
+
+
+def test_a_small_component_counts_as_much_as_a_large_one():
+    scorer, clips = GaussianMixture(), NORMAL + 30 * (np.arange(300) < 30)[:, None, None]
+    scores = scorer.score(fitted(scorer, clips), np.full((3, 3, 5), [[[50.0]], [[80.0]], [[65.0]]]))
+    assert scores[0] == pytest.approx(scores[1], abs=3)
+    assert scores[2] > 100 * scores[0]
+
+
+def test_the_mahalanobis_score_is_the_official_codes_mean_over_all_pairs_of_frames():
+    residuals = RANDOM.normal(0.3, 1, (200, 5))
+    covariances = {f"{domain}_covariance": np.cov(RANDOM.normal(size=(5, 30))) for domain in ("source", "target")}
+    expected = min((residuals @ np.linalg.inv(covariance) @ residuals.T).mean() for covariance in covariances.values())
+    scorer = SelectiveMahalanobis()
+    assert scorer.score(fitted(scorer, network=covariances), residuals.mean(axis=0)[None, None]) == pytest.approx(
+        [expected]
+    )

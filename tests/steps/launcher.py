@@ -1,0 +1,42 @@
+"""Reads lines of "DELAY SIGNAL COMMAND;COMMAND", runs the commands in a child, and signals it after the delay."""
+
+import os
+import select
+import sys
+import time
+
+import scipy.fft  # noqa: F401
+
+from dcase_asd.cli.app import main
+from dcase_asd.steps import package, run  # noqa: F401
+from dcase_asd.training import inference, loop, side_by_side  # noqa: F401
+
+
+def child(commands):
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    os.dup2(os.open("errors.log", os.O_WRONLY | os.O_APPEND | os.O_CREAT), 2)
+    loop.SECONDS_BETWEEN_CHECKPOINTS = 0.15
+    for command in commands.split(";"):
+        sys.argv = ["dcase-asd", *command.split()]
+        try:
+            main()
+        except SystemExit as stopped:
+            if stopped.code:
+                return stopped.code
+    return 0
+
+
+for line in sys.stdin:
+    delay, sign, commands = line.split(maxsplit=2)
+    ended, held_by_child = os.pipe()
+    start = time.monotonic()
+    if (process := os.fork()) == 0:
+        try:
+            os._exit(child(commands))
+        except KeyboardInterrupt:  # between two commands
+            os._exit(130)
+    os.close(held_by_child)
+    if not select.select([ended], [], [], float(delay))[0]:
+        os.kill(process, int(sign))
+    print(os.waitstatus_to_exitcode(os.waitpid(process, 0)[1]), time.monotonic() - start, flush=True)
+    os.close(ended)

@@ -1,0 +1,94 @@
+"""What every built-in recipe must do."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from dcase_asd import UserError, generate, package, predict, run, validate
+from dcase_asd.challenge.editions import EDITIONS
+from tests.helpers import RECIPES, own_recordings, quick_settings, scores_of
+
+CLASSIFIERS = ["lenet-mixup", "mobilenet-v2", "multibranch-adacos", "ensemble"]
+
+
+@pytest.fixture(scope="module")
+def editions(tmp_path_factory):
+    """By year: a few clips of both parts, and a workspace that the recipes share."""
+    made = {}
+    for year, edition in EDITIONS.items():
+        folder = tmp_path_factory.mktemp(year)
+        machines = {list(edition.sections[part])[-1] for part in ("dev", "eval")}
+        generate(folder / "audio", year, machines=machines, training_clips=6, test_clips=4, seconds=0.3)
+        made[year] = folder
+    return made
+
+
+@pytest.mark.parametrize("year", EDITIONS)
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_it_runs_on_every_edition_up_to_a_rehearsal_archive(editions, small_ast, recipe, year):
+    folder = editions[year]
+    settings = quick_settings(recipe, small_ast)
+    done = run(recipe, year, folder / "audio", settings=settings, workspace=folder / "workspace").run
+    for part in ("dev", "eval"):
+        assert done.files(part).decisions.keys() == done.dataset.test_clips(part).keys() != set()
+    archive = package([done.system.name], rehearsal=True, workspace=folder / "workspace")
+    assert validate(archive.path, year=year, rehearsal=True).valid
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_clips_score_ignores_its_name_and_the_other_test_clips(tiny_data, small_ast, recipe):
+    data, settings = tiny_data(2023), quick_settings(recipe, small_ast)
+    before = scores_of(run(recipe, 2023, data, settings=settings, device="cpu").run)
+    kept = next((data / "dev_data/fan/test").glob("*source_test_normal*"))
+    assert predict(kept, device="cpu")[0].score == before["fan", kept.name]
+    for clip in data.glob("dev_data/*/test/*.wav"):
+        if clip != kept:
+            clip.unlink()
+    renamed = kept.rename(kept.with_name("section_00_target_test_anomaly_0077_other_attribute.wav"))
+    after = scores_of(run(recipe, 2023, data, settings=settings, device="cpu", workspace="afresh").run)
+    assert after == {("fan", renamed.name): before["fan", kept.name]}
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_it_takes_own_three_second_clips_or_names_a_recipe_that_does(small_ast, recipe):
+    folder, settings = own_recordings(seconds=3), quick_settings(recipe, small_ast)
+    if recipe in CLASSIFIERS:
+        with pytest.raises(UserError, match=r"single class.*spectral-knn"):
+            run(recipe, "pump", folder, settings=settings)
+        assert not Path("dcase-workspace/runs").exists()
+    else:
+        assert len(scores_of(run(recipe, "pump", folder, settings=settings).run)) == 6
+
+
+# Short clips give few steps in an epoch, so the networks get smaller batches or a higher rate.
+DETECTING = {
+    "lenet-mixup": ["training.epochs=6", "training.batch_size=16", "training.learning_rate=0.002", "features.bands=64"],
+    "mobilenet-v2": ["training.epochs=20", "training.learning_rate=0.002", "network.frames=16", "features.bands=64"],
+    "dense-ae": ["training.epochs=20", "training.batch_size=64", "training.learning_rate=0.003"],
+    "protopnet": ["training.epochs=20"],
+    "multibranch-adacos": ["training.epochs=3", "network.frames=70016", "training.batch_size=16"],
+    "ensemble": quick_settings("ensemble"),
+}
+DETECTING |= {"dense-ae-mahalanobis": DETECTING["dense-ae"], "deep-svdd": DETECTING["protopnet"]}
+
+
+@pytest.fixture(scope="module")
+def faults(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faults")
+    generate(
+        folder / "audio", 2020, machines=["fan", "valve"], parts=["dev"], training_clips=20, test_clips=30, seconds=1
+    )
+    for clip in folder.glob("audio/dev_data/*/*/*id_06*"):
+        clip.unlink()
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_it_clearly_beats_chance_on_generated_faults(faults, small_ast, recipe):
+    settings = quick_settings(recipe, small_ast) if recipe == "pretrained-knn" else DETECTING.get(recipe, [])
+    outcome = run(recipe, 2020, faults / "audio", settings=settings, workspace=faults / "workspace")
+    (system,) = (system for system in outcome.leaderboard.systems if system.name == outcome.run.system.name)
+    print("AUC", recipe, system.auc)
+    assert system.auc > 0.65  # with 90 clips of each kind, chance stays below 0.59 in 49 of 50 tries

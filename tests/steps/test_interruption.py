@@ -1,0 +1,101 @@
+"""Stopping commands at random moments. CI kills 60 of them; a plain test run kills 6."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from dcase_asd import run
+from dcase_asd.challenge.score_files import read_scores
+from dcase_asd.training.jobs import Snapshot
+from tests.helpers import COMMAND, ROOT, command
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals and resource limits")
+
+KILLS = 60 if os.environ.get("DCASE_ASD_ALL_TESTS") else 6
+LENET = "--recipe lenet-mixup --year 2021 --epochs 4 --set training.batch_size=8 --set features.bands=32"
+
+
+def results(workspace):
+    """All that a finished workspace holds, but for the manifest, which knows where it is."""
+    files = (path for path in Path(workspace).rglob("*") if path.is_file() and not path.name.startswith("."))
+    return {path.relative_to(workspace): path.read_bytes() for path in files if path.name != "manifest.json"}
+
+
+def assert_nothing_partial(workspace, finished):
+    for path, content in results(workspace).items():
+        if path.name == "checkpoint.safetensors":
+            Snapshot.load(Path(workspace, path))
+        else:
+            assert content == finished[path], path
+
+
+class Launcher:
+    """Forks each command from a process that has done its imports, so that the kills land in the work."""
+
+    def __init__(self):
+        script = [sys.executable, ROOT / "tests/steps/launcher.py"]
+        self.process = subprocess.Popen(script, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def __call__(self, workspace, delay=600.0, sign=signal.SIGKILL):
+        """Whether `run` and then `package` came to their end before the signal, and the seconds that they ran."""
+        place = f"--workspace {workspace}"
+        commands = f"run {LENET} --data audio {place};package --rehearsal --output {workspace}/out {place}"
+        print(delay, int(sign), commands, file=self.process.stdin, flush=True)
+        status, seconds = self.process.stdout.readline().split()
+        assert int(status) in (0, 130, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT), Path("errors.log").read_text()
+        return status == "0", float(seconds)
+
+
+def test_after_any_number_of_kills_the_bytes_are_those_of_an_unbroken_run(tiny_data):
+    tiny_data(parts=["dev", "eval"], machines=["fan", "slider", "valve"], test_clips=2)
+    launch, dice = Launcher(), random.Random(0)
+    with launch.process:
+        _, duration = launch("unbroken")
+        finished, kills, resumed, attempt = results("unbroken"), 0, 0, 0
+        while kills < KILLS:
+            workspace, attempt, kept = f"broken{attempt}", attempt + 1, set()
+            for _ in range(5):
+                sign = (signal.SIGKILL, signal.SIGTERM, signal.SIGKILL, signal.SIGINT)[kills % 4]
+                if launch(workspace, dice.uniform(0, duration / 2), sign)[0]:
+                    break
+                kills += 1
+                assert_nothing_partial(workspace, finished)
+                present = {path for path in results(workspace) if path.name != "checkpoint.safetensors"}
+                assert kept <= present
+                kept = present
+                resumed += any(Path(workspace).rglob("checkpoint.safetensors"))
+            assert launch(workspace)[0]
+            assert results(workspace) == finished
+    print(f"{kills} kills in {attempt} workspaces; {resumed} left a checkpoint")
+    assert resumed
+    assert "Traceback" not in Path("errors.log").read_text()
+
+
+@pytest.mark.parametrize("limit", [100, 20_000, 400_000])
+def test_a_full_disk_is_one_message_and_the_same_command_carries_on(tiny_data, limit):
+    import resource
+
+    data = tiny_data(machines=["fan"])
+    run("twfr-gmm", 2021, data, workspace="unbroken")
+    arguments = ("run", "--recipe", "twfr-gmm", "--year", 2021, "--data", data)
+    limited = command(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
+    assert (limited.returncode, limited.stderr.count("Error: dcase-workspace/")) == (1, 1)
+    assert_nothing_partial("dcase-workspace", results("unbroken"))
+    run("twfr-gmm", 2021, data)
+    assert results("dcase-workspace") == results("unbroken")
+
+
+def test_several_commands_at_once_leave_what_they_leave_one_after_another(tiny_data):
+    data, recipes = tiny_data(), ["dense-ae", "dense-ae", "dense-ae-mahalanobis", "spectral-knn"]
+    arguments = ["run", "--year", "2021", "--data", str(data), "--epochs", "20", "--recipe"]
+    processes = [subprocess.Popen([*COMMAND, *arguments, recipe], stdout=subprocess.DEVNULL) for recipe in recipes]
+    for recipe in recipes:
+        run(recipe, 2021, data, epochs=20, workspace="in-turn")
+    assert [process.wait() for process in processes] == [0] * 4
+    assert results("dcase-workspace") == results("in-turn")
+    assert len(read_scores(next(Path("in-turn").rglob("anomaly_score*")))) == 4

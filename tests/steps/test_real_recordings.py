@@ -1,0 +1,33 @@
+"""Floors for detection on the few real clips. They catch a broken method; they do not rank good ones."""
+
+import numpy as np
+import pytest
+
+from dcase_asd import run
+from dcase_asd.challenge.score_files import read_decisions
+
+
+@pytest.mark.parametrize(("year", "floor"), [(2020, 0.78), (2021, 0.70), (2023, 0.92)])
+def test_spectral_knn(real_data, year, floor):
+    assert run("spectral-knn", year, real_data(year)).leaderboard.systems[0].official_score >= floor
+
+
+def test_spectral_knns_decisions_hold_on_the_real_valve(real_data):
+    (path,) = run("spectral-knn", 2023, real_data(2023)).run.files("dev").decisions.values()
+    flagged = {
+        label: np.mean([v for name, v in read_decisions(path).items() if label in name])
+        for label in ("normal", "anomaly")
+    }
+    assert flagged["normal"] <= 0.2
+    assert flagged["anomaly"] >= 0.75
+
+
+def test_the_autoencoder_is_near_the_official_baselines_figures(real_data):
+    run("dense-ae", 2020, real_data(2020))
+    scores = {system.name: system.official_score for system in run("dense-ae-mahalanobis").leaderboard.systems}
+    assert scores == pytest.approx({"dense-ae": 0.554, "dense-ae-mahalanobis": 0.560}, abs=0.05)
+
+
+def test_lenet_hears_faulty_sliders_after_eight_epochs(real_data):
+    outcome = run("lenet-mixup", 2021, real_data(2021), epochs=8, machines=["slider"])
+    assert outcome.leaderboard.systems[0].auc > 0.6
