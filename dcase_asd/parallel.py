@@ -12,10 +12,10 @@ Result = TypeVar("Result")
 
 
 def core_count() -> int:
-    """The cores that this process may use: a scheduler's allocation, or OMP_NUM_THREADS if that is fewer."""
+    """The cores that this process may use."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores, int(limit))) if limit.isdecimal() else cores
+    limits = [os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK")]
+    return max(1, min([cores, *map(int, filter(str.isdecimal, limits))]))
 
 
 def threaded_map(

@@ -33,7 +33,9 @@ def place_own(name: str, files: Sequence[tuple[Path, str, Role | None]]) -> list
     has_training_folder = any(role in ("train", "normal") for role in roles)
     faults = []
     for (root, path, _), role in zip(files, roles, strict=True):
-        if role is None and has_training_folder:
+        if re.search(r"[\x00-\x1f\ud800-\udfff]", path):
+            faults.append(f"{root / path}: its name has a control character or is not UTF-8; rename it")
+        elif role is None and has_training_folder:
             faults.append(f"{root / path}: it is outside the folders for training and test clips")
         elif role in (None, "train", "normal") and _words(path) & _FAULTY:
             faults.append(f"{root / path}: its name calls it faulty, but it lies among the normal training clips")

@@ -6,7 +6,7 @@ from typing import Any
 
 from dcase_asd.challenge.editions import EDITIONS, own_edition
 from dcase_asd.errors import UserError, unknown
-from dcase_asd.recipe.schema import AnyRecipe, Recipe, parse_recipe
+from dcase_asd.recipe.schema import MAX_MEMBERS, AnyRecipe, Recipe, parse_recipe
 from dcase_asd.recipe.settings import overrule_exceptions, with_settings
 from dcase_asd.yaml_files import read_yaml
 
@@ -86,6 +86,8 @@ def _read(path: Path, chain: tuple[Path, ...], *, is_member: bool = False) -> di
     if "members" in values and is_member:
         raise UserError(f"{path}: an ensemble cannot be a member of another. List its members instead.")
     if isinstance(values.get("members"), list):
+        if len(values["members"]) > MAX_MEMBERS:
+            raise UserError(f"{path} has more than the limit of {MAX_MEMBERS} members.")
         values["members"] = [_member(member, path, chain) for member in values["members"]]
     if "extends" not in values:
         return values

@@ -18,6 +18,8 @@ from dcase_asd.yaml_files import Schema, checked
 # Importing them makes their kinds known.
 BUILTIN_MODULES = (log_mel, spectral_views, pretrained, neighbours, gaussians)
 
+MAX_MEMBERS = 32
+
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=60)]
 Exceptions = Annotated[
     dict[str, dict[str, Any]],
@@ -80,7 +82,7 @@ class Ensemble(Schema):
 
     name: Name
     summary: str = ""
-    members: tuple[Member, ...] = Field(min_length=1, max_length=32)
+    members: tuple[Member, ...] = Field(min_length=1, max_length=MAX_MEMBERS)
     fusion: Literal["mean", "max", "min"] = "mean"
     threshold: ThresholdRule = ThresholdRule()
 

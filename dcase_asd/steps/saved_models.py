@@ -56,11 +56,10 @@ def saved_models(
         run = find_run(store, dataset, recipe, seed=seed)
         unchanged_recipe(run.system)
         records = {run.model_path(scope): record for scope, record in run.models().items()}
+        if stale := set(run.trained_machines()) - {one.machine for r in records.values() for one in r.calibrations}:
+            raise run.lacks_model(sorted(stale))
         if not records:
-            raise UserError(
-                f"The training clips of {dataset.name} have changed since {run.name} was trained. "
-                f"Run: dcase-asd train --recipe {run.system.name} --year {dataset.name} --seed {run.seed}"
-            )
+            raise run.lacks_model(dataset.machines)
     elif recipe is not None or seed is not None:
         raise UserError("--model names the model by itself. Leave out --recipe and --seed.")
     else:

@@ -11,7 +11,7 @@ from dcase_asd.data.dataset import Scope
 from dcase_asd.detectors.ensembles import plan_files
 from dcase_asd.detectors.fitting import Fitter
 from dcase_asd.detectors.model import Model, require_finite
-from dcase_asd.errors import UserError, listing
+from dcase_asd.errors import UserError
 from dcase_asd.progress import SILENT, Progress
 from dcase_asd.scoring.thresholds import Threshold
 from dcase_asd.steps.selection import define_system, find_run, matching_runs, not_trained, stored_recipe, with_epochs
@@ -60,13 +60,7 @@ def score(
             raise not_trained(store, dataset, recipe, seed, settings)
         run = store.run(dataset, store.add_system(dataset, system, progress), seed or 0)
     with run.locked(progress):
-        if not machines:  # the machine types that were trained, even if their data has changed since
-            scopes = {
-                Scope(),
-                *(Scope(clip.machine, section) for clip in dataset.clips for section in (None, clip.section)),
-            }
-            saved = {scope.machine for scope in scopes if run.model_path(scope).exists()}
-            chosen = chosen if None in saved or not saved else [machine for machine in chosen if machine in saved]
+        chosen = chosen if machines else run.trained_machines() or chosen
         save_models(run, fitter, chosen)
         write_scores(run, fitter, chosen)
     return run
@@ -94,29 +88,34 @@ def threshold(
 
 
 def write_scores(run: Run, fitter: Fitter, machines: Sequence[str]) -> None:
-    dataset = run.dataset
-    wanted: dict[tuple[Scope | None, Part, str], list[Group]] = {}
+    by_model: dict[Scope, dict[tuple[Part, str], list[Group]]] = {}
+    untrained = set()
     for part in PARTS:
         fresh = run.files(part).scores
-        for group in dataset.test_clips(part):
+        for group in run.dataset.test_clips(part):
             if group.machine in machines and group not in fresh:
-                wanted.setdefault((run.model_for(group), part, group.machine), []).append(group)
-    if untrained := dict.fromkeys(machine for scope, _, machine in wanted if scope is None):
-        raise UserError(
-            f"{run.name} has no up-to-date model for {listing(untrained)}: it is untrained, or its training clips have "
-            f"changed. Run: dcase-asd train --recipe {run.system.name} --year {dataset.name} --seed {run.seed}"
-        )
-    for scope in dict.fromkeys(scope for scope, _, _ in wanted if scope):
+                if scope := run.model_for(group):
+                    by_model.setdefault(scope, {}).setdefault((part, group.machine), []).append(group)
+                else:
+                    untrained.add(group.machine)
+    if untrained:
+        raise run.lacks_model(sorted(untrained))
+    for scope, batches in by_model.items():
         model = Model.load(run.model_path(scope), fitter.device)
-        for (_, part, _), groups in (item for item in wanted.items() if item[0][0] == scope):
-            clips = [clip for group in groups for clip in dataset.test_clips(part)[group]]
-            features = partial(fitter.features.load, clips=clips)
-            scores = model.score(features, [dataset.group_of(clip) for clip in clips], fitter.progress)
-            require_finite(scores, [dataset.file(clip) for clip in clips], run.name)
-            by_clip = dict(zip(clips, scores.tolist(), strict=True))
-            for group in groups:
-                rows = {clip.name: by_clip[clip] for clip in dataset.test_clips(part)[group]}
-                run.save_csv("anomaly_score", part, group, scores_csv(rows))
+        for (part, _), groups in batches.items():
+            _score_groups(run, model, fitter, part, groups)
+
+
+def _score_groups(run: Run, model: Model, fitter: Fitter, part: Part, groups: Sequence[Group]) -> None:
+    dataset = run.dataset
+    clips = [clip for group in groups for clip in dataset.test_clips(part)[group]]
+    features = partial(fitter.features.load, clips=clips)
+    scores = model.score(features, [dataset.group_of(clip) for clip in clips], fitter.progress)
+    require_finite(scores, [dataset.file(clip) for clip in clips], run.name)
+    by_clip = dict(zip(clips, scores.tolist(), strict=True))
+    for group in groups:
+        rows = {clip.name: by_clip[clip] for clip in dataset.test_clips(part)[group]}
+        run.save_csv("anomaly_score", part, group, scores_csv(rows))
 
 
 def write_decisions(run: Run, machines: Sequence[str]) -> list[Decisions]:

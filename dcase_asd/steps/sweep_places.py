@@ -3,8 +3,10 @@
 import os
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -15,6 +17,7 @@ from dcase_asd.progress import Progress
 Command = Sequence[str]
 
 SLURM_DEFAULTS = {"time": 24 * 60, "cpus_per_task": 4, "mem": "16G"}
+_SECONDS_BETWEEN_QUERIES = 20  # also long enough for a network file system to show a new file
 
 
 def run_command(command: Command, environment: Mapping[str, str] | None = None) -> str | None:
@@ -70,12 +73,25 @@ def on_slurm(
     waiting = list(jobs)
     try:
         for job in jobs:
-            try:
-                outcome = job.result()
-            except UncompletedJobError:
-                outcome = f"Slurm ended it early ({job.state}). See {job.paths.stderr}"
+            _wait_for(job.paths.result_pickle, job.job_id)
+            outcome = f"Slurm ended it early, perhaps for its time or memory. See {job.paths.stderr}"
+            if job.paths.result_pickle.exists():
+                with suppress(UncompletedJobError):
+                    outcome = job.result()
             waiting.remove(job)
             yield outcome
     finally:
         for job in waiting:
             job.cancel(check=False)
+
+
+def _wait_for(result: Path, job_id: str) -> None:
+    """Asks squeue, as submitit's own wait asks sacct and never ends for a killed job where accounting is off."""
+    is_queued = True
+    while is_queued:
+        query = subprocess.run(["squeue", "-h", "-j", job_id], capture_output=True, text=True, check=False)
+        is_queued = "Invalid job id" not in query.stderr if query.returncode else bool(query.stdout.strip())
+        for _ in range(_SECONDS_BETWEEN_QUERIES):
+            if result.exists():
+                return
+            time.sleep(1)

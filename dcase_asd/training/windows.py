@@ -51,16 +51,12 @@ class Windows:
 
     def cut(self, places: Tensor) -> Batch:
         clips = places[:, 0]
-        starts = self._starts.index_select(0, clips)
+        frames = places[:, 1:] + self._steps  # (batch, frames)
         if self._repeats:
-            rows = starts[:, None] + (places[:, 1:] + self._steps) % self._lengths.index_select(0, clips)[:, None]
-            windows = self._frames.index_select(0, rows.flatten())
-        else:  # each window is one stretch of memory, and so one row of an overlapping view
-            size = self._frames.shape[1]
-            stretches = self._frames.view(-1).unfold(0, self.examples.frames * size, size)
-            windows = stretches.index_select(0, starts + places[:, 1])
+            frames %= self._lengths.index_select(0, clips)[:, None]
+        frames += self._starts.index_select(0, clips)[:, None]
         batch = Batch(
-            windows.view(len(places), self.examples.frames, -1),
+            self._frames.index_select(0, frames.flatten()).view(*frames.shape, -1),
             self._classes.index_select(0, clips),
             self._is_target.index_select(0, clips),
             places,

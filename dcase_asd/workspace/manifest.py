@@ -8,6 +8,7 @@ from typing import Any
 
 from dcase_asd.data.dataset import Clip, Dataset
 from dcase_asd.data.scan import Source, scan
+from dcase_asd.errors import listing
 from dcase_asd.files import write_atomically
 from dcase_asd.locks import locked
 from dcase_asd.progress import Progress
@@ -45,9 +46,25 @@ def _scan(
         "synthetic": dataset.synthetic,
         "columns": list(Clip._fields),
     }
+    if known and known.clips != dataset.clips and (changes := _changes(known, dataset)):
+        progress.note(f"Since {dataset.name} was last prepared: {changes}.")
     if not (stored and known and known.clips == dataset.clips and header.items() <= stored.items()):
         write_atomically(folder / FILE_NAME, json.dumps(header | {"clips": dataset.clips}))
     return dataset
+
+
+def _changes(before: Dataset, after: Dataset) -> str:
+    old, new = ({(c.machine, c.split, c.name): c.digest for c in dataset.clips} for dataset in (before, after))
+    kinds = {
+        "added": new.keys() - old.keys(),
+        "removed": old.keys() - new.keys(),
+        "changed": {key for key in old.keys() & new.keys() if old[key] != new[key]},
+    }
+    return "; ".join(
+        f"{len(keys):,} clip(s) {kind} ({listing(map('/'.join, sorted(keys)), 1)})"
+        for kind, keys in kinds.items()
+        if keys
+    )
 
 
 def _read(folder: Path) -> dict[str, Any]:

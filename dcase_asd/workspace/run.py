@@ -1,6 +1,6 @@
 """One system trained with one seed on one data set: its files, and which of them are still up to date."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +9,7 @@ from pathlib import Path
 from dcase_asd.challenge.editions import Group, Part
 from dcase_asd.challenge.names import FileKind, file_name
 from dcase_asd.data.dataset import Dataset, Scope, clips_fingerprint
+from dcase_asd.errors import UserError, listing
 from dcase_asd.files import digest, fingerprint, write_atomically
 from dcase_asd.locks import locked
 from dcase_asd.progress import Progress
@@ -16,6 +17,10 @@ from dcase_asd.scoring.thresholds import Threshold
 from dcase_asd.workspace.model_file import read_model_record
 from dcase_asd.workspace.records import ModelRecord, SystemRecord
 from dcase_asd.yaml_files import Schema
+
+
+def _scopes(group: Group) -> tuple[Scope, ...]:
+    return Scope(group.machine, group.section), Scope(group.machine), Scope()
 
 
 class Stamp(Schema):
@@ -68,7 +73,18 @@ class Run:
 
     def model_for(self, group: Group) -> Scope | None:
         """The up-to-date model that scores a group: that of its section, its machine type or all machine types."""
-        return next(filter(self.has_model, (Scope(group.machine, group.section), Scope(group.machine), Scope())), None)
+        return next(filter(self.has_model, _scopes(group)), None)
+
+    def trained_machines(self) -> list[str]:
+        """The machine types that have a saved model, even if their data has changed since."""
+        sections = {Group(clip.machine, clip.section) for clip in self.dataset.clips}
+        return sorted({one.machine for one in sections if any(self.model_path(s).exists() for s in _scopes(one))})
+
+    def lacks_model(self, machines: Sequence[str]) -> UserError:
+        return UserError(
+            f"{self.name} has no up-to-date model for {listing(machines)}: it is untrained, or its training clips have "
+            f"changed. Run: dcase-asd train --recipe {self.system.name} --year {self.dataset.name} --seed {self.seed}"
+        )
 
     def models(self) -> dict[Scope, ModelRecord]:
         """Every up-to-date model."""

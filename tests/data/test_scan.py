@@ -146,6 +146,13 @@ def test_an_own_clip_that_may_be_faulty_is_not_trained_on():
         prepare("pump", "recordings")
 
 
+@pytest.mark.parametrize("name", ["two\nlines.wav", "caf\udce9.wav"])
+def test_a_name_that_no_score_file_could_hold_is_refused(name):
+    (own_recordings() / "hum 0.wav").rename(Path("recordings", name))
+    with pytest.raises(UserError, match="rename it"):
+        prepare("pump", "recordings")
+
+
 def test_mimiis_layout_gives_machines_and_ids_with_normal_test_clips():
     for unit in ("-6_dB/fan/id_00", "-6_dB/fan/id_02", "6_dB/fan/id_00"):
         for label, count in (("normal", 8), ("abnormal", 3)):

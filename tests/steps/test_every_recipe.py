@@ -33,7 +33,7 @@ def test_it_runs_on_every_edition_up_to_a_rehearsal_archive(editions, small_ast,
     for part in ("dev", "eval"):
         assert done.files(part).decisions.keys() == done.dataset.test_clips(part).keys() != set()
     archive = package([done.system.name], rehearsal=True, workspace=folder / "workspace")
-    assert validate(archive.path, year=year, rehearsal=True).valid
+    assert not validate(archive.path, year=year, rehearsal=True).errors
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
@@ -64,7 +64,7 @@ def test_it_takes_own_three_second_clips_or_names_a_recipe_that_does(small_ast, 
 # Short clips give few steps in an epoch, so the networks get smaller batches or a higher rate.
 DETECTING = {
     "lenet-mixup": ["training.epochs=6", "training.batch_size=16", "training.learning_rate=0.002", "features.bands=64"],
-    "mobilenet-v2": ["training.epochs=20", "training.learning_rate=0.002", "network.frames=16", "features.bands=64"],
+    "mobilenet-v2": ["training.epochs=10", "training.learning_rate=0.001", "network.frames=16", "network.hop=2"],
     "dense-ae": ["training.epochs=20", "training.batch_size=64", "training.learning_rate=0.003"],
     "protopnet": ["training.epochs=20"],
     "multibranch-adacos": ["training.epochs=3", "network.frames=70016", "training.batch_size=16"],

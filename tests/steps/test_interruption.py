@@ -76,7 +76,7 @@ def test_after_any_number_of_kills_the_bytes_are_those_of_an_unbroken_run(tiny_d
     assert "Traceback" not in Path("errors.log").read_text()
 
 
-@pytest.mark.parametrize("limit", [100, 20_000, 400_000])
+@pytest.mark.parametrize("limit", [100, 10_000, 100_000])
 def test_a_full_disk_is_one_message_and_the_same_command_carries_on(tiny_data, limit):
     import resource
 

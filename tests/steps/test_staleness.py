@@ -54,6 +54,13 @@ def test_a_model_of_changed_training_clips_neither_scores_nor_predicts(tiny_data
             step()
 
 
+def test_clips_that_came_or_went_since_prepare_are_mentioned(tiny_data, cli):
+    data = tiny_data(2020, machines=["fan"])
+    prepare(2020, data)
+    min((data / "dev_data/fan/train").iterdir()).unlink()
+    assert "1 clip(s) removed (fan/train/normal_id_00_00000000.wav)" in cli("train", "--recipe", "spectral-knn").err
+
+
 def test_new_scores_never_lie_beside_old_decisions(tiny_data):
     data = tiny_data(2023, machines=["fan"])
     folder = run("spectral-knn", 2023, data).run.folder
@@ -75,7 +82,7 @@ def test_a_changed_setting_or_file_is_a_new_system_and_the_old_one_stays(tiny_da
     first = run(recipe, 2021, tiny_data()).run
     before = csv_bytes(first.folder)
     by_setting = run(recipe, settings=["features.bands=64"]).run
-    recipe.write_text("extends: twfr-gmm\nfeatures: {bands: 32}")
+    recipe.write_text("extends: twfr-gmm\nfeatures: {hop: 256}")
     by_file = threshold(recipe)[0]
     assert len({str(scores_of(one)) for one in (first, by_setting, by_file)}) == 3
     assert csv_bytes(first.folder) == before

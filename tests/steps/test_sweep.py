@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -47,7 +48,9 @@ def test_with_several_gpus_each_job_gets_a_process_and_one_of_them(tiny_data, mo
 
 
 @pytest.mark.skipif(
-    not shutil.which("sbatch") or not Path("/run/slurmctld.pid").exists(), reason="needs a running Slurm"
+    not shutil.which("sbatch")
+    or subprocess.run(["pgrep", "slurmctld"], capture_output=True, check=False).returncode != 0,
+    reason="needs a running Slurm",
 )
 def test_a_sweep_runs_on_slurm(tiny_data):
     prepare(2021, tiny_data())

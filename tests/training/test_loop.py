@@ -9,6 +9,7 @@ from dcase_asd.devices import tuned
 from dcase_asd.features.cache import FeatureSet
 from dcase_asd.networks.specs import AutoencoderSpec, LeNetSpec, MobileNetSpec, MultiBranchSpec, ProtoPNetSpec
 from dcase_asd.progress import SILENT
+from dcase_asd.training import side_by_side
 from dcase_asd.training.adam import AdamW
 from dcase_asd.training.graphs import GraphedStep
 from dcase_asd.training.jobs import Examples, Job, Snapshot, result_path
@@ -161,6 +162,20 @@ def test_bf16_takes_the_same_steps_as_fp32(tmp_path):
         losses.append([epoch.validation_loss for epoch in trainer.history])
     assert losses[0] != losses[1]
     assert losses[0] == pytest.approx(losses[1], rel=0.01)
+
+
+@pytest.mark.parametrize("free_bytes", [10**9, 120_000, 1000])
+def test_the_gpus_scheduler_finishes_every_model_whatever_memory_is_free(tmp_path, monkeypatch, free_bytes):
+    """With stand-ins for CUDA's streams, and the models on the CPU."""
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free_bytes, free_bytes))
+    for name in ("Stream", "current_stream", "set_stream"):
+        monkeypatch.setattr(torch.cuda, name, lambda _: object())
+    monkeypatch.setattr(side_by_side, "_in_threads", lambda jobs, session, _: side_by_side._on_streams(jobs, session))
+    jobs = [job(tmp_path / str(seed), "autoencoder", seed) for seed in range(10)]
+    assert train_networks(jobs, CPU, SILENT, planned=[one.spec for one in jobs]) == []
+    list(Trainer(job(tmp_path / "alone", "autoencoder", 9), CPU).run())
+    assert_same(tmp_path / "9", tmp_path / "alone")
+    assert all(result_path(one.folder).exists() for one in jobs)
 
 
 @needs_cuda
