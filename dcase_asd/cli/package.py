@@ -50,7 +50,7 @@ def package(
     plugins: PluginsOption = None,
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Write the zip for the organisers: up to four systems, their meta files and the report.
+    """Write the zip of up to four systems for the organisers.
 
     \b
     Example:

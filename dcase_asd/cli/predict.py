@@ -44,7 +44,7 @@ def predict(
     plugins: PluginsOption = None,
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Print the score, the threshold and the verdict of any recording.
+    """Print any recording's score, threshold and verdict.
 
     \b
     Example:

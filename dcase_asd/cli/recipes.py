@@ -38,4 +38,6 @@ def recipes(
     if name in builtin_recipes() and not full:
         typer.echo(builtin_recipes()[name].read_text("utf-8"), nl=False)
     else:
-        typer.echo(printable(yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False)), nl=False)
+        typer.echo(
+            printable(yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False, allow_unicode=True)), nl=False
+        )

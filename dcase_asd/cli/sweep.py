@@ -41,7 +41,7 @@ def sweep(
     plugins: PluginsOption = None,
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Run recipes x editions x seeds x settings, and rank the results.
+    """Run recipes x editions x seeds x settings, and rank them.
 
     \b
     Example:
