@@ -9,15 +9,15 @@ from pathlib import Path
 from benchmarks.measure import Measurement, module, show
 from benchmarks.official_baseline import baseline_epoch
 
-WORKS = ("features", "commands", "dense-ae", "memory", "lenet-mixup", "protopnet", "mobilenet-v2")
-
 # The edition, the windows of one 10 s clip in an epoch, and for a CPU the machine types and clips per section.
 # A step takes as long on few clips as on many, and a full-size epoch of these takes minutes on two cores.
 _NETWORKS = {
     "lenet-mixup": (2021, 48, ("fan", "valve"), 31),
     "protopnet": (2020, 1, ("valve",), 355),
     "mobilenet-v2": (2021, 32, ("fan", "valve"), 30),
+    "multibranch-adacos": (2022, 1, ("fan", "valve"), 36),
 }
+WORKS = ("features", "commands", "dense-ae", "memory", *_NETWORKS)
 
 
 @dataclass
@@ -78,6 +78,8 @@ class Bench:
         show(
             "`report`, 7 machines, 4 systems", f"{took.seconds:.1f} s, {page.stat().st_size / 1e6:.1f} MB", took.peak_gb
         )
+        sweep = ("sweep", "--recipe", "spectral-knn", "--set", "scorer.density_neighbours=2,8")
+        _show("`sweep`, two more settings of `spectral-knn`", self.command(*sweep))
         _show("`--help`", module("dcase_asd", "--help"))
         _show("`demo`", module("dcase_asd", "demo", "--output", self.folder / "workspace/demo"))
 
@@ -115,16 +117,17 @@ class Bench:
         self.fresh_workspace(year, self.data(year, machines, clips, 2) if self.device == "cpu" else self.data(year))
         ours = self.epoch(recipe, 10 if recipe == "protopnet" else 1)
         files = sorted((self.folder / "workspace/runs" / str(year) / f"{recipe}+epochs=1/seed-0/models").iterdir())
-        plain = 0.0
+        plain, all_steps = 0.0, 0.0
         by_network: dict[str, float] = {}
         for file in files:
             record = read_model_record(file)
             if (network := str(record.recipe["network"])) not in by_network:
                 by_network[network] = float(module("benchmarks.plain_loop", file, self.device).output)
             steps = (len(record.clips) - len(record.held_out)) * windows / record.recipe["training"]["batch_size"]
-            plain += by_network[network] * steps
+            plain, all_steps = plain + by_network[network] * steps, all_steps + steps
         against = f"plain loop {plain:.1f} s: {plain / ours.seconds:.1f}x"
-        show(f"`{recipe}`, {len(files)} models, per epoch", f"{ours.seconds:.2f} s", ours.peak_gb, against)
+        took = f"{ours.seconds:.2f} s, {ours.seconds / all_steps * 1e3:.3g} ms a step"
+        show(f"`{recipe}`, {len(files)} model(s), per epoch", took, ours.peak_gb, against)
 
 
 def _show(work: str, took: Measurement) -> None:

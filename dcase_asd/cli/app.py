@@ -65,6 +65,8 @@ def main() -> None:
         app()
     except UserError as error:
         _fail(str(error))
+    except MemoryError:
+        _fail("Out of memory. Take fewer machine types with --machine, or cut long recordings into shorter clips.")
     except OSError as error:
         step = " Free some space and run the same command again." if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
         _fail(f"{error.filename}: {error.strerror}.{step}" if error.filename else f"{error}.{step}")

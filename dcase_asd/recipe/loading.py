@@ -37,7 +37,10 @@ def load_recipe(recipe: str | Path, settings: Mapping[str, Any] | None = None) -
     """A built-in recipe or a YAML file, changed by `settings` such as {"training.epochs": 8}."""
     path = recipe_file(recipe)
     origin = f"The recipe {path.stem}" if path.parent == _BUILTIN else str(path)
-    return changed(_validated(_read(path, ()), origin), settings or {})
+    loaded = _validated(_read(path, ()), origin)
+    if path.parent != _BUILTIN and loaded.name in builtin_recipes() and loaded != load_recipe(loaded.name):
+        loaded = loaded.model_copy(update={"name": f"{loaded.name}-edited"})  # or it would pass for the built-in one
+    return changed(loaded, settings or {})
 
 
 def changed(recipe: AnyRecipe, settings: Mapping[str, Any]) -> AnyRecipe:

@@ -28,8 +28,8 @@ class NearestNeighbour(Scorer):
     # Scaling by the mean distance from each reference to its nearest others (Wilkinghoff et al., 2025).
     density: Literal["none", "ratio", "difference", "variance-minimisation"] = "none"
     density_neighbours: int = Field(4, ge=1, le=1024)
-    # ratio: below 1, each density is pulled towards its band's median, as a few neighbours estimate it only roughly
-    density_strength: float = Field(1.0, ge=0, le=1)
+    # ratio: pull each density towards the median by the neighbours' share of the bank, in which it is not local at all
+    density_shrinkage: bool = False
 
     def fit(self, bank: Bank) -> State:
         points = self._points(self._references(bank))
@@ -42,8 +42,9 @@ class NearestNeighbour(Scorer):
             nearest, distance, density = self._neighbourhoods(references, norms)
             if self.density == "ratio":
                 typical = np.maximum(np.median(density, axis=1, keepdims=True), _LEAST_DISTANCE)
+                strength = 1 - self.density_shrinkage * min(1, self.density_neighbours / points.shape[1])
                 # Duplicate clips have no distance between them, and would make every other clip look remote.
-                scale = 1 / (typical * np.maximum(density / typical, 0.1) ** self.density_strength)
+                scale = 1 / (typical * np.maximum(density / typical, 0.1) ** strength)
             elif self.density == "difference":
                 shift = density
             else:

@@ -2,8 +2,9 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from dcase_asd.data.dataset import Dataset
 from dcase_asd.errors import UserError, listing
@@ -54,7 +55,7 @@ def define_system(
     if same := next((s for s in systems if (s.identity, s.recipe_name) == (identity, final.name)), None):
         return same
     inherited = [text for text in (stored.settings if stored else ()) if text.partition("=")[0].strip() not in values]
-    applied = (*inherited, *dict.fromkeys(settings if final != base else ()))
+    applied = (*inherited, *(text for text in dict.fromkeys(settings) if _matters(text, base, values, final)))
     return SystemRecord(
         name=_system_name(final.name, applied, identity),
         recipe_name=final.name,
@@ -118,6 +119,15 @@ def _named(systems: Sequence[SystemRecord], recipe: str | Path) -> SystemRecord 
     if str(recipe) in builtin_recipes() or Path(recipe).is_file():
         return None
     return next((system for system in systems if system.name == str(recipe)), None)
+
+
+def _matters(setting: str, base: AnyRecipe, values: Mapping[str, Any], final: AnyRecipe) -> bool:
+    """A setting that changes nothing is not part of a system's name."""
+    key = setting.partition("=")[0].strip()
+    try:
+        return changed(base, {other: value for other, value in values.items() if other != key}) != final
+    except UserError:
+        return True
 
 
 def _refines(system: SystemRecord, wanted: SystemRecord) -> bool:

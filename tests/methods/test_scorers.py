@@ -42,6 +42,13 @@ def test_nearest_neighbours_follow_their_formulas(per_band, distance, density):
     assert scorer.score(fitted(scorer), QUERIES) == pytest.approx(expected, abs=1e-4 * np.abs(expected).max())
 
 
+def test_shrinkage_trusts_a_density_as_far_as_it_is_local():
+    plain, shrunk = (NearestNeighbour(density="ratio", density_shrinkage=flag) for flag in (False, True))
+    local = 1 / fitted(plain, NORMAL[:8])["scale"]
+    assert 1 / fitted(shrunk, NORMAL[:8])["scale"] == pytest.approx(np.sqrt(local * np.median(local)), rel=1e-5)
+    assert fitted(shrunk)["scale"] == pytest.approx(fitted(plain)["scale"], rel=0.01)
+
+
 def test_duplicate_clips_do_not_break_the_density():
     scorer = NearestNeighbour(distance="euclidean", density="ratio")
     plain = scorer.score(fitted(scorer), QUERIES)

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -156,6 +157,19 @@ def test_where_several_runs_fit_they_are_named(tiny_data):
         run("dense-ae", 2021, data, epochs=epochs)
     with pytest.raises(UserError, match=r"dense-ae\+epochs=1, dense-ae\+epochs=2"):
         score("dense-ae")
+
+
+def test_ten_times_the_clips_are_not_held_in_memory(tiny_data):
+    """Features are streamed to the cache and mapped from there, so they are never allocated."""
+    peaks = []
+    for clips in (40, 40, 400):  # the first run also does the imports
+        data = tiny_data(2023, str(len(peaks)), machines=["fan"], training_clips=clips, seconds=4)
+        tracemalloc.start()
+        run("dense-ae", 2023, data, epochs=1, workspace=data / "workspace")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    more_features = 360 * 126 * 128 * 4
+    assert peaks[2] - peaks[1] < more_features / 3
 
 
 def test_running_out_of_memory_names_the_batch_size(tiny_data, monkeypatch):

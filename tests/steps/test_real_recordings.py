@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+import torch
 
-from dcase_asd import run
+from dcase_asd import prepare, run, sweep
 from dcase_asd.challenge.score_files import read_decisions
+from dcase_asd.devices import gains_from_bf16
+from dcase_asd.networks.specs import ProtoPNetSpec
 
 
 @pytest.mark.parametrize(("year", "floor"), [(2020, 0.78), (2021, 0.70), (2023, 0.92)])
@@ -26,6 +29,18 @@ def test_the_autoencoder_is_near_the_official_baselines_figures(real_data):
     run("dense-ae", 2020, real_data(2020))
     scores = {system.name: system.official_score for system in run("dense-ae-mahalanobis").leaderboard.systems}
     assert scores == pytest.approx({"dense-ae": 0.554, "dense-ae-mahalanobis": 0.560}, abs=0.05)
+
+
+@pytest.mark.skipif(not gains_from_bf16(torch.device("cpu")), reason="this processor trains in fp32 anyway")
+def test_bf16_detects_as_fp32_does_within_the_spread_over_seeds(real_data, monkeypatch):
+    systems = []
+    for workspace, devices in (("bf16", ("cpu",)), ("fp32", ())):
+        monkeypatch.setattr(ProtoPNetSpec, "bf16_devices", devices)
+        prepare(2020, real_data(2020), workspace=workspace)
+        systems += sweep(["protopnet"], seeds=[0, 1, 2], device="cpu", workspace=workspace).leaderboards[0].systems
+    fast, plain = systems
+    assert fast.seed_scores != plain.seed_scores
+    assert abs(fast.official_score - plain.official_score) < plain.spread
 
 
 def test_lenet_hears_faulty_sliders_after_eight_epochs(real_data):

@@ -89,6 +89,12 @@ def test_a_changed_setting_or_file_is_a_new_system_and_the_old_one_stays(tiny_da
     assert {system.name for system in evaluate().systems} == {"mine", "mine+bands=64", "mine.v2"}
 
 
+def test_a_systems_name_tells_what_differs_from_the_built_in_recipe(tiny_data):
+    Path("twfr-gmm.yaml").write_text("extends: twfr-gmm\nfeatures: {bands: 32}")
+    done = run("twfr-gmm.yaml", 2021, tiny_data(), epochs=3, settings=["features.hop=512", "scorer.components=1"])
+    assert done.run.system.name == "twfr-gmm-edited+components=1"
+
+
 def test_an_edited_recipe_is_not_scored_with_the_old_network(tiny_data):
     recipe = Path("mine.yaml")
     recipe.write_text("extends: dense-ae")
@@ -128,7 +134,7 @@ def test_the_environment_moves_the_workspace(tiny_data, monkeypatch):
     assert sorted(path.name for path in Path().iterdir()) == ["audio", "elsewhere"]
 
 
-@pytest.mark.parametrize("recipe", ["spectral-knn", "small-ae+epochs=2"])
+@pytest.mark.parametrize("recipe", ["knn", "small-ae+epochs=2"])
 def test_a_workspace_of_format_1_opens_whole(recipe):
     workspace = shutil.copytree(STORED, Path("dcase-workspace"))
     before = modification_times(workspace / "runs")
