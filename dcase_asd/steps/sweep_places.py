@@ -74,7 +74,7 @@ def on_slurm(
     try:
         for job in jobs:
             _wait_for(job.paths.result_pickle, job.job_id)
-            outcome = f"Slurm ended it early, perhaps for its time or memory. See {job.paths.stderr}"
+            outcome: str | None = f"Slurm ended it early, perhaps for its time or memory. See {job.paths.stderr}"
             if job.paths.result_pickle.exists():
                 with suppress(UncompletedJobError):
                     outcome = job.result()

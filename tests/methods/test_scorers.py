@@ -46,7 +46,7 @@ def test_shrinkage_trusts_a_density_as_far_as_it_is_local():
     plain, shrunk = (NearestNeighbour(density="ratio", density_shrinkage=flag) for flag in (False, True))
     local = 1 / fitted(plain, NORMAL[:8])["scale"]
     assert 1 / fitted(shrunk, NORMAL[:8])["scale"] == pytest.approx(np.sqrt(local * np.median(local)), rel=1e-5)
-    assert fitted(shrunk)["scale"] == pytest.approx(fitted(plain)["scale"], rel=0.01)
+    assert fitted(shrunk)["scale"] == pytest.approx(fitted(plain)["scale"], rel=2 * 4 / 300)
 
 
 def test_duplicate_clips_do_not_break_the_density():

@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import sys
 import time
 
@@ -15,6 +16,7 @@ from dcase_asd.training import inference, loop, side_by_side  # noqa: F401
 def child(commands):
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.dup2(os.open("errors.log", os.O_WRONLY | os.O_APPEND | os.O_CREAT), 2)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
     loop.SECONDS_BETWEEN_CHECKPOINTS = 0.15
     for command in commands.split(";"):
         sys.argv = ["dcase-asd", *command.split()]

@@ -66,7 +66,7 @@ DETECTING = {
     "lenet-mixup": ["training.epochs=6", "training.batch_size=16", "training.learning_rate=0.002", "features.bands=64"],
     "mobilenet-v2": ["training.epochs=10", "training.learning_rate=0.001", "network.frames=16", "network.hop=2"],
     "dense-ae": ["training.epochs=20", "training.batch_size=64", "training.learning_rate=0.003"],
-    "protopnet": ["training.epochs=20"],
+    "protopnet": ["training.epochs=30", "features.hop=256", "training.batch_size=8"],
     "multibranch-adacos": ["training.epochs=3", "network.frames=70016", "training.batch_size=16"],
     "ensemble": quick_settings("ensemble"),
 }

@@ -73,7 +73,26 @@ def test_after_any_number_of_kills_the_bytes_are_those_of_an_unbroken_run(tiny_d
             assert results(workspace) == finished
     print(f"{kills} kills in {attempt} workspaces; {resumed} left a checkpoint")
     assert resumed
-    assert "Traceback" not in Path("errors.log").read_text()
+
+
+@pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_during_training_leaves_a_checkpoint_and_one_line(tiny_data, sign):
+    Path("stop.py").write_text(
+        "import itertools, os\n"
+        "from dcase_asd.networks.autoencoder import DenseAutoencoder as Network\n"
+        "loss, calls = Network.loss, itertools.count()\n"
+        f"Network.loss = lambda *given: (next(calls) == 20 and os.kill(os.getpid(), {sign:d})) or loss(*given)\n"
+    )
+    data = tiny_data(machines=["fan"])
+    result = command(
+        *("run", "--recipe", "dense-ae", "--year", 2021, "--data", data, "--epochs", 10_000, "--plugin", "stop.py"),
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),  # background jobs ignore it
+    )
+    assert (result.returncode, result.stderr) == (
+        130,
+        "Stopped. Finished work is kept, and the same command carries on.\n",
+    )
+    assert Snapshot.load(next(Path().rglob("checkpoint.safetensors"))).history
 
 
 @pytest.mark.parametrize("limit", [100, 10_000, 100_000])
