@@ -126,7 +126,7 @@ class Bench:
             steps = (len(record.clips) - len(record.held_out)) * windows / record.recipe["training"]["batch_size"]
             plain, all_steps = plain + by_network[network] * steps, all_steps + steps
         against = f"plain loop {plain:.1f} s: {plain / ours.seconds:.1f}x"
-        took = f"{ours.seconds:.2f} s, {ours.seconds / all_steps * 1e3:.3g} ms a step"
+        took = f"{ours.seconds:.2f} s, {ours.seconds / all_steps * 1e3:.1f} ms a step"
         show(f"`{recipe}`, {len(files)} model(s), per epoch", took, ours.peak_gb, against)
 
 
