@@ -77,7 +77,7 @@ def matching_runs(
         stored = _named([run.system for run in runs], recipe) if recipe and not settings else None
         wanted = stored or define_system(workspace, dataset, recipe, settings)
         exact = [run for run in runs if run.system.name == wanted.name and run.system.identity == wanted.identity]
-        runs = exact or [run for run in runs if _refines(run.system, wanted)]
+        runs = exact or [run for run in runs if _refines(run.system, wanted, parse_settings(settings))]
     if len({run.system.name for run in runs}) == 1:
         runs = [run for run in runs if run.seed == 0] or runs
     return runs
@@ -130,12 +130,14 @@ def _matters(setting: str, base: AnyRecipe, values: Mapping[str, Any], final: An
         return True
 
 
-def _refines(system: SystemRecord, wanted: SystemRecord) -> bool:
+def _refines(system: SystemRecord, wanted: SystemRecord, given: Mapping[str, Any]) -> bool:
     """Whether it is the wanted system with only further settings, and so not an older version of its file."""
     if system.recipe_name != wanted.recipe_name:
         return False
     settings = parse_settings(system.settings)
     if any(key not in settings or settings[key] != value for key, value in parse_settings(wanted.settings).items()):
+        return False
+    if any(settings.get(key, value) != value for key, value in given.items()):  # a default, asked for by its value
         return False
     try:
         return fingerprint(changed(stored_recipe(wanted), settings).identity()) == system.identity

@@ -157,6 +157,8 @@ def test_where_several_runs_fit_they_are_named(tiny_data):
         run("dense-ae", 2021, data, epochs=epochs)
     with pytest.raises(UserError, match=r"dense-ae\+epochs=1, dense-ae\+epochs=2"):
         score("dense-ae")
+    with pytest.raises(UserError, match="not trained"):
+        score("dense-ae", epochs=100)
 
 
 def test_ten_times_the_clips_are_not_held_in_memory(tiny_data):
