@@ -88,21 +88,24 @@ def threshold(
 
 
 def write_scores(run: Run, fitter: Fitter, machines: Sequence[str]) -> None:
-    by_model: dict[Scope, dict[tuple[Part, str], list[Group]]] = {}
+    by_model: dict[Scope, list[tuple[Part, list[Group]]]] = {}
     untrained = set()
     for part in PARTS:
         fresh = run.files(part).scores
+        batches: dict[tuple[Scope | None, str], list[Group]] = {}
         for group in run.dataset.test_clips(part):
-            if group.machine in machines and group not in fresh:
-                if scope := run.model_for(group):
-                    by_model.setdefault(scope, {}).setdefault((part, group.machine), []).append(group)
-                else:
-                    untrained.add(group.machine)
+            if group.machine in machines:
+                batches.setdefault((run.model_for(group), group.machine), []).append(group)
+        for (scope, machine), groups in batches.items():
+            if scope is None:
+                untrained.add(machine)
+            elif not fresh.keys() >= set(groups):  # then all of them, as their features are cached together
+                by_model.setdefault(scope, []).append((part, groups))
     if untrained:
         raise run.lacks_model(sorted(untrained))
-    for scope, batches in by_model.items():
+    for scope, pending in by_model.items():
         model = Model.load(run.model_path(scope), fitter.device)
-        for (part, _), groups in batches.items():
+        for part, groups in pending:
             _score_groups(run, model, fitter, part, groups)
 
 

@@ -113,6 +113,13 @@ def test_a_damaged_model_score_file_or_cache_is_made_again(tiny_data):
     assert csv_bytes(done.folder) == before
 
 
+def test_one_missing_score_file_extracts_no_features_again(tiny_data):
+    done = run("dense-ae", 2021, tiny_data(), epochs=1).run
+    cached = modification_times("dcase-workspace/cache")
+    min(done.files("dev").scores.values()).unlink()
+    assert (len(score().files("dev").decisions), modification_times("dcase-workspace/cache")) == (12, cached)
+
+
 def test_a_moved_workspace_and_moved_data_are_picked_up_without_training(tiny_data):
     data = tiny_data()
     expected = run("dense-ae", 2021, data, epochs=1).leaderboard.systems[0].official_score
