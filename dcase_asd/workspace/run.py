@@ -123,7 +123,7 @@ class Run:
         made_from = self._inputs(part, group)
         assert made_from is not None, "scores come from an up-to-date model"
         decisions = self.csv_path("decision_result", part, group)
-        if not self._is_from(decisions, made_from):
+        if kind == "anomaly_score" and not self._is_from(decisions, made_from):
             decisions.unlink(missing_ok=True)  # or the folder would pair new scores with old decisions
         self._save(self.csv_path(kind, part, group), content, made_from)
 
