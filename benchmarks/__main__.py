@@ -111,6 +111,7 @@ class Bench:
         _show("`spectral-knn`, 10,000 training clips", self.command("run", "--recipe", "spectral-knn"))
 
     def network(self, recipe: str) -> None:
+        from dcase_asd.detectors.records import DetectorRecord
         from dcase_asd.workspace.model_file import read_model_record
 
         year, windows, machines, clips = _NETWORKS[recipe]
@@ -121,6 +122,7 @@ class Bench:
         by_network: dict[str, float] = {}
         for file in files:
             record = read_model_record(file)
+            assert isinstance(record, DetectorRecord)
             if (network := str(record.recipe["network"])) not in by_network:
                 by_network[network] = float(module("benchmarks.plain_loop", file, self.device).output)
             steps = (len(record.clips) - len(record.held_out)) * windows / record.recipe["training"]["batch_size"]

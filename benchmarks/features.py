@@ -11,13 +11,14 @@ from pathlib import Path
 import librosa
 import numpy as np
 
-from dcase_asd.features.cache import extract
+from dcase_asd.data.dataset import Segment
+from dcase_asd.features.extraction import extract
 from dcase_asd.features.log_mel import LogMel
 from dcase_asd.progress import SILENT
 
 
 def ours(paths: list[Path]) -> None:
-    for _ in extract(LogMel(), paths, "cpu", SILENT):
+    for _ in extract(LogMel(), [Segment(path) for path in paths], "cpu", SILENT):
         pass
 
 

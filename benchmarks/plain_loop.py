@@ -10,17 +10,16 @@ from pathlib import Path
 
 import torch
 
-from dcase_asd.detectors.model import Model
+from dcase_asd.detectors.detector import Detector
 from dcase_asd.networks.base import Batch
 from dcase_asd.networks.specs import Shape
-from dcase_asd.recipe.schema import Recipe
+from dcase_asd.workspace.model_file import load_model
 
 _SECONDS = 5
 
 
-def seconds_per_step(model: Model, device: torch.device) -> float:
+def seconds_per_step(model: Detector, device: torch.device) -> float:
     recipe, record = model.recipe, model.record
-    assert isinstance(recipe, Recipe)
     assert recipe.network
     shape, size = Shape(record.window_frames, record.feature_size, len(record.classes)), recipe.training.batch_size
     network = recipe.network.build(shape).to(device)
@@ -41,4 +40,6 @@ def seconds_per_step(model: Model, device: torch.device) -> float:
 
 
 if __name__ == "__main__":
-    print(seconds_per_step(Model.load(Path(sys.argv[1])), torch.device(sys.argv[2])))
+    detector = load_model(Path(sys.argv[1]))
+    assert isinstance(detector, Detector)
+    print(seconds_per_step(detector, torch.device(sys.argv[2])))

@@ -19,6 +19,7 @@ _HOMES = {
     "report": "steps.report",
     "write_report_material": "steps.report_material",
     "sweep": "steps.sweep",
+    "cache": "steps.cache",
     "generate": "data.synthetic",
     "load_plugin": "plugins",
     "progress_bars": "cli.console",
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from dcase_asd.plugins import load_plugin as load_plugin
     from dcase_asd.scoring.base import Bank as Bank
     from dcase_asd.scoring.base import Scorer as Scorer
+    from dcase_asd.steps.cache import cache as cache
     from dcase_asd.steps.demo import demo as demo
     from dcase_asd.steps.evaluate import evaluate as evaluate
     from dcase_asd.steps.explain import explain as explain

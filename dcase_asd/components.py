@@ -1,6 +1,7 @@
 """The base of the parts that a recipe names by `kind`: features, networks and scorers."""
 
 import inspect
+import linecache
 import secrets
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -16,7 +17,10 @@ class Component(Schema):
     """Defining a subclass with a default for `kind` is all it takes to make that kind known to recipes."""
 
     family: ClassVar[str]
-    _code_digest: ClassVar[str] = ""
+    # Raise it when the same settings give other results than before. Old results and models are then refused.
+    code_version: ClassVar[int] = 1
+    _source_digest: ClassVar[str] = ""  # of a plug-in's file or notebook cell
+    _cell_run: ClassVar[str] = ""  # differs each time that a notebook cell is run
 
     kind: str
 
@@ -26,10 +30,12 @@ class Component(Schema):
         if "kind" not in inspect.get_annotations(cls):
             return
         _KINDS.setdefault(cls.family, {})[cls.model_fields["kind"].default] = cls
-        if not cls.__module__.startswith("dcase_asd."):
-            file = getattr(inspect.getmodule(cls), "__file__", None)
-            # A notebook cell has no file, so each definition there counts as new code.
-            cls._code_digest = digest(Path(file).read_bytes()) if file else secrets.token_hex()
+        if cls.__module__.startswith("dcase_asd."):
+            return
+        if file := getattr(inspect.getmodule(cls), "__file__", None):
+            cls._source_digest, cls._cell_run = digest(Path(file).read_bytes()), ""
+        else:
+            cls._source_digest, cls._cell_run = digest(_cell_text(cls.__module__).encode()), secrets.token_hex()
 
     @classmethod
     def of_kind(cls, settings: object) -> Self:
@@ -46,12 +52,32 @@ class Component(Schema):
         return component
 
     def identity(self) -> object:
-        """Whatever the results depend on. Editing a plug-in changes it, so that old results are not reused.
+        """All that the results depend on, for the keys of systems and cached results.
 
-        Defaults are left out, so that a later release can add a setting without making stored results stale.
+        Default settings and version 1 are left out, so that adding either keeps stored results valid.
         """
-        return self.kind, self.model_dump(mode="json", exclude_defaults=True), self._code_digest
+        identity = (self.kind, self.changed_settings(), self._cell_run or self._source_digest)
+        return identity if self.code_version == 1 else (*identity, self.code_version)
+
+    def changed_settings(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def full_version(self) -> str:
+        """Saved in a model, and compared when it is loaded on any computer. It includes a plug-in's code."""
+        return "+".join(filter(None, (str(self.code_version), self._source_digest)))
+
+    def summary(self) -> str:
+        """The kind, with the settings that differ from its defaults."""
+        return " ".join([self.kind, *(f"{key}={value}" for key, value in self.changed_settings().items())])
 
     def describe(self) -> str:
         """A few words for meta.yaml."""
         return self.kind
+
+
+def _cell_text(module: str) -> str:
+    """The source of the notebook cell that is running. Jupyter keeps it in `linecache`."""
+    frames = (info.frame for info in inspect.stack(0))
+    return next(
+        ("".join(linecache.getlines(f.f_code.co_filename)) for f in frames if f.f_globals.get("__name__") == module), ""
+    )

@@ -31,7 +31,7 @@ def gains_from_bf16(device: torch.device) -> bool:
 
 
 @contextmanager
-def tuned(threads: int) -> Iterator[None]:
+def torch_threads(threads: int) -> Iterator[None]:
     """Give each caller `threads` threads, and keep cuDNN repeatable and in true fp32. Out of memory is explained."""
     before = torch.get_num_threads()
     torch.set_num_threads(threads)

@@ -1,5 +1,6 @@
 """Writing files so that no partial one ever has a final name, and fingerprinting what they were made from."""
 
+import hashlib
 import json
 import os
 import secrets
@@ -11,6 +12,8 @@ from typing import BinaryIO
 import xxhash
 
 from dcase_asd.errors import UserError
+
+AnyPath = str | os.PathLike[str]
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -55,6 +58,12 @@ def read_limited(path: Path, limit: int) -> bytes:
 def digest(content: bytes) -> str:
     """Tells contents apart; it is no defence against forgery."""
     return xxhash.xxh3_128_hexdigest(content)
+
+
+def file_digest(path: Path) -> str:
+    """The `digest` of a file of any size."""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
 
 
 def fingerprint(*values: object) -> str:

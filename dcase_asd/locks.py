@@ -1,5 +1,6 @@
 """Keeping two commands from writing to one folder at once."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,7 +25,14 @@ def locked(folder: Path, what: str, progress: Progress) -> Iterator[None]:
         if lock.lock_counter == 1:
             for pattern in (f".*{PARTIAL_SUFFIX}", f"*/.*{PARTIAL_SUFFIX}"):
                 for leftover in folder.glob(pattern):
-                    leftover.unlink(missing_ok=True)
+                    _remove(leftover)
         yield
     finally:
         lock.release()
+
+
+def _remove(leftover: Path) -> None:
+    if leftover.is_dir():  # a zip is unpacked into a folder with a temporary name
+        shutil.rmtree(leftover)
+    else:
+        leftover.unlink(missing_ok=True)

@@ -43,6 +43,12 @@ def csv_bytes(folder):
     return {path.relative_to(folder): path.read_bytes() for path in sorted(Path(folder).rglob("*.csv"))}
 
 
+def modification_times(folder="dcase-workspace"):
+    return {
+        path: path.stat().st_mtime_ns for path in Path(folder).rglob("*.*") if path.is_file() and path.name != ".lock"
+    }
+
+
 def tone(hertz, seconds=0.5, rate=16000, noise=0.01, seed=0):
     time = np.arange(round(seconds * rate)) / rate
     return 0.2 * np.sin(2 * np.pi * hertz * time) + noise * np.random.default_rng(seed).standard_normal(len(time))

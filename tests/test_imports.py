@@ -3,8 +3,8 @@ import ast
 from tests.helpers import ROOT
 
 LAYERS = [
-    *("challenge", "data", "features", "scoring", "networks", "training", "recipe", "workspace", "detectors"),
-    *("evaluation", "explanation", "html_report", "steps", "cli"),
+    *("challenge", "data", "features", "scoring", "networks", "training", "recipe", "detectors", "workspace"),
+    *("pipeline", "evaluation", "explanation", "html_report", "steps", "cli"),
 ]
 
 

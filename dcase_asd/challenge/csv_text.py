@@ -22,8 +22,12 @@ def csv_bytes(rows: Iterable[Sequence[str | float | None]]) -> bytes:
     return "".join(",".join(map(_field, row)) + "\n" for row in rows).encode(errors="surrogateescape")
 
 
+def safe_text(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
 def original_text(field: str) -> str:
-    """Undo the apostrophe that `csv_bytes` puts before a would-be formula."""
+    """Undo the apostrophe that `safe_text` puts before a would-be formula."""
     return field[1:] if field.startswith("'") and _FORMULA.match(field) else field
 
 
@@ -52,5 +56,5 @@ def filled_rows(rows: Iterable[list[str]]) -> list[tuple[int, list[str]]]:
 def _field(value: str | float | None) -> str:
     if not isinstance(value, str):
         return "" if value is None else str(value)
-    text = f"'{value}" if _FORMULA.match(value) else value
+    text = safe_text(value)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

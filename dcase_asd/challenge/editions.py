@@ -1,15 +1,38 @@
-"""Everything that differs from one edition of the challenge to the next. A new year is a new entry in `EDITIONS`."""
+"""Everything that differs from one edition of the challenge to the next, and the built-in editions."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Literal, NamedTuple, Protocol, Self
 
-from dcase_asd.errors import UserError, unknown
+from pydantic import Field, model_validator
+
+from dcase_asd.errors import UserError, listing, unknown
+from dcase_asd.yaml_files import Schema
 
 Part = Literal["dev", "eval"]
 Domain = Literal["source", "target"]
 PARTS: tuple[Part, ...] = ("dev", "eval")
 DOMAINS: tuple[Domain, ...] = ("source", "target")
+
+MachineName = Annotated[str, Field(pattern=r"^[\w.][\w.-]*$")]  # it becomes part of file names
+SectionNumbers = Annotated[tuple[Annotated[int, Field(ge=0, le=99)], ...], Field(min_length=1)]
+
+
+class InSection(Protocol):
+    @property
+    def machine(self) -> str: ...
+    @property
+    def section(self) -> int: ...
+
+
+class Section(NamedTuple):
+    """One section of one machine type. The 2020 edition calls it a machine ID."""
+
+    machine: str
+    number: int
+
+    @classmethod
+    def of(cls, item: InSection) -> "Section":
+        return cls(item.machine, item.section)
 
 
 class Group(NamedTuple):
@@ -20,6 +43,11 @@ class Group(NamedTuple):
     domain: Domain | None = None  # only where the edition tells it
 
 
+class ClipCount(NamedTuple):
+    group: Group
+    clips: int
+
+
 class Record(NamedTuple):
     """A Zenodo record with one archive per machine type."""
 
@@ -27,10 +55,13 @@ class Record(NamedTuple):
     archive: str  # with {machine} in place of the machine type
 
 
-@dataclass(frozen=True)
-class Edition:
+class Edition(Schema):
+    """The rules for one data set. They are stored with it."""
+
     name: str
-    sections: Mapping[Part, Mapping[str, tuple[int, ...]]]  # by part and machine type; 2020 calls them IDs
+    # Where the rules come from: the challenge's organisers, or this toolkit for a user's own recordings.
+    origin: Literal["organisers", "own"] = "organisers"
+    sections: dict[Part, dict[MachineName, SectionNumbers]]  # by part and machine type
     # Whether there is a target domain, and whether a test clip's name tells its domain. It also fixes the metric.
     domains: Literal["none", "known", "hidden"] = "hidden"
     section_word: Literal["id", "section"] = "section"
@@ -38,21 +69,35 @@ class Edition:
     submits_decisions: bool = True
     counts_stray_files: bool = False  # the evaluator takes every file that is named like a score file
     test_suffix_verified: bool = True  # False where it is not known whether file names had to end in `_test`
-    channels: int = 1
+    channels: int = Field(1, ge=1)
     # Development, additional training and evaluation data.
     records: tuple[Record, ...] = ()
-    replaced_archives: Mapping[str, str] = field(default_factory=dict)
+    replaced_archives: dict[str, str] = Field(default_factory=dict)
     ground_truth_record: Record | None = None
     evaluator: str = ""  # the GitHub repository, which holds the ground truth from 2021 on
     evaluator_commit: str = ""
     # The evaluator's folders that can be trusted: 2022's attributes name the wrong clips for the toy machines.
     ground_truth_folders: tuple[str, ...] = ("ground_truth_data", "ground_truth_domain", "ground_truth_attributes")
-    evaluation_counts: Mapping[Group, int] = field(default_factory=dict)  # where a group has not 200 clips
+    evaluation_counts: tuple[ClipCount, ...] = ()  # where a group has not 200 clips
     numbered_from_one: tuple[str, ...] = ()  # machine types whose evaluation clips start at 0001
     extra_description_keys: tuple[str, ...] = ()  # of meta.yaml's system.description, beyond those of every year
     extra_complexity_keys: tuple[str, ...] = ()
     result_keys: tuple[str, ...] = ("auc_source", "auc_target", "pauc")  # of meta.yaml's results, per machine type
     meta_verified: bool = True  # False where no real meta.yaml of the year was seen, so its keys are no hard check
+
+    @model_validator(mode="after")
+    def _each_section_is_in_one_part(self) -> Self:
+        if self.sections.keys() != set(PARTS):
+            raise ValueError("sections needs both dev and eval; write eval: {} for a part that has not appeared yet")
+        development, evaluation = (set(self.groups(part)) for part in PARTS)
+        if both := sorted({group.machine for group in development & evaluation}):
+            raise ValueError(f"{listing(both)} has the same section in dev and in eval")
+        return self
+
+    @property
+    def is_challenge(self) -> bool:
+        """False for a user's own recordings."""
+        return self.origin != "own"
 
     @property
     def machines(self) -> list[str]:
@@ -92,8 +137,8 @@ def _records(dev: int, additional: int, evaluation: int, dev_archive: str = "dev
     )
 
 
-def _counts(machine: str, domain: Domain | None, by_section: Mapping[int, int]) -> dict[Group, int]:
-    return {Group(machine, section, domain): count for section, count in by_section.items()}
+def _counts(machine: str, domain: Domain | None, by_section: Mapping[int, int]) -> tuple[ClipCount, ...]:
+    return tuple(ClipCount(Group(machine, section, domain), count) for section, count in by_section.items())
 
 
 _MIMII = "fan pump slider valve"
@@ -123,11 +168,11 @@ _TABLE = (
         evaluator_commit="3e5464fe3091cc647015a84475eb89c3232459b6",
         ground_truth_folders=(),
         evaluation_counts=_counts("fan", None, {1: 426, 3: 458, 5: 458})
-        | _counts("pump", None, {1: 216, 3: 213, 5: 348})
-        | _counts("slider", None, {1: 278, 3: 278, 5: 278})
-        | _counts("valve", None, {1: 220, 3: 220, 5: 500})
-        | _counts("ToyCar", None, {5: 515, 6: 515, 7: 515})
-        | _counts("ToyConveyor", None, {4: 555, 5: 555, 6: 555}),
+        + _counts("pump", None, {1: 216, 3: 213, 5: 348})
+        + _counts("slider", None, {1: 278, 3: 278, 5: 278})
+        + _counts("valve", None, {1: 220, 3: 220, 5: 500})
+        + _counts("ToyCar", None, {5: 515, 6: 515, 7: 515})
+        + _counts("ToyConveyor", None, {4: 555, 5: 555, 6: 555}),
         result_keys=("averaged_auc", "averaged_pauc"),
     ),
     Edition(
@@ -139,9 +184,9 @@ _TABLE = (
         evaluator_commit="178746837e5ffe46f8c8bfc6498e7d538b25bc41",
         ground_truth_folders=("ground_truth_data",),
         evaluation_counts=_counts("gearbox", "source", {3: 234, 4: 252, 5: 210})
-        | _counts("gearbox", "target", {3: 286, 4: 234, 5: 212})
-        | _counts("slider", "source", {5: 204})
-        | _counts("slider", "target", {5: 203}),
+        + _counts("gearbox", "target", {3: 286, 4: 234, 5: 212})
+        + _counts("slider", "source", {5: 204})
+        + _counts("slider", "target", {5: 203}),
         extra_description_keys=("domain_adaptation_method",),
         result_keys=("harmonic_mean_auc", "harmonic_mean_pauc"),
     ),
@@ -218,7 +263,7 @@ _TABLE = (
 
 EDITIONS = {edition.name: edition for edition in _TABLE}
 
-_OWN_RECORDINGS = Edition(name="", sections={}, domains="none")
+KNOWN_MACHINES = sorted({machine for edition in _TABLE for machine in edition.machines})
 
 
 def edition_of(year: int | str) -> Edition:
@@ -227,6 +272,9 @@ def edition_of(year: int | str) -> Edition:
     return EDITIONS[str(year)]
 
 
-def own_edition(name: str, sections: Mapping[str, tuple[int, ...]]) -> Edition:
+def own_edition(name: str, sections: Iterable[Section]) -> Edition:
     """The rules for a user's own recordings: a development part without domains, and nothing to submit."""
-    return replace(_OWN_RECORDINGS, name=name, sections={"dev": sections, "eval": {}})
+    numbers: dict[str, tuple[int, ...]] = {}
+    for section in sorted(set(sections)):
+        numbers[section.machine] = (*numbers.get(section.machine, ()), section.number)
+    return Edition(name=name, origin="own", sections={"dev": numbers, "eval": {}}, domains="none")

@@ -66,7 +66,7 @@ def anonymous_clip_name(edition: Edition, group: Group, position: int) -> str:
 
 def evaluation_clip_names(edition: Edition, group: Group) -> list[str]:
     """Every row that the group's file must have in a submission."""
-    count = edition.evaluation_counts.get(group, _USUAL_EVALUATION_COUNT)
+    count = dict(edition.evaluation_counts).get(group, _USUAL_EVALUATION_COUNT)
     return [anonymous_clip_name(edition, group, position) for position in range(count)]
 
 

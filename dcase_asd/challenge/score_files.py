@@ -58,7 +58,7 @@ def _starts_with_numbers(rows: list[list[str]]) -> bool:
 def _checked_values(
     path: Location, rows: list[list[str]], separator: str, words: Mapping[str, float]
 ) -> dict[str, float]:
-    filled = filled_rows(rows)[_starts_with_numbers(rows) :]
+    filled = filled_rows(rows)[1:] if _starts_with_numbers(rows) else filled_rows(rows)
     # Beside decimal points, a comma might group thousands instead.
     has_decimal_commas = separator != "," and not any(
         "." in row[1] for _, row in filled if len(row) == 2 and _number(row[1], words) is not None
@@ -72,7 +72,7 @@ def _checked_values(
         if is_title:
             continue
         if len(row) != 2:
-            faults.append(f"line {line}: {len(row)} field{'s' * (len(row) > 1)} in '{separator.join(row)[:80]}'")
+            faults.append(f"line {line}: {len(row)} field{'s' if len(row) > 1 else ''} in '{separator.join(row)[:80]}'")
         elif value is None or not math.isfinite(value):
             faults.append(f"line {line}: {name[:80]} has '{row[1][:40]}', which is not a finite number")
         elif name in values:

@@ -7,6 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from dcase_asd.cli.cache import cache
 from dcase_asd.cli.demo import demo
 from dcase_asd.cli.evaluate import evaluate
 from dcase_asd.cli.package import package
@@ -30,7 +31,7 @@ app = typer.Typer(
 )
 
 _STEPS = (prepare, train, score, threshold, evaluate, package)
-for _command in (*_STEPS, run, demo, recipes, validate, predict, explain, report, sweep):
+for _command in (*_STEPS, run, demo, recipes, validate, predict, explain, report, sweep, cache):
     app.command()(_command)
 
 

@@ -23,12 +23,12 @@ def _rich_table(text: TextTable) -> Table:
     # Headers of figures take two lines, which leaves the names most of 80 columns.
     columns = [
         Column(header, overflow="fold")
-        if index == text.name_column
+        if header == text.name_column
         else number_column("\n".join(header.rsplit(" ", 1)))
-        for index, header in enumerate(text.header)
+        for header in text.cells.columns
     ]
     result = table(text.title, *columns)
-    for index, row in enumerate(text.rows):
-        is_published = index >= len(text.rows) - text.published_rows
+    for index, row in enumerate(text.cells.itertuples(index=False)):
+        is_published = index >= len(text.cells) - text.published_rows
         result.add_row(*row, style="dim italic" if is_published else None)
     return result

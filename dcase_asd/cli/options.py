@@ -14,6 +14,11 @@ class Device(StrEnum):
     mps = "mps"
 
 
+class Part(StrEnum):
+    dev = "dev"
+    eval = "eval"
+
+
 def recipe_names() -> list[str]:
     from dcase_asd.recipe.loading import builtin_recipes
 
@@ -27,9 +32,9 @@ def _years() -> list[str]:
 
 
 def _machine_types() -> list[str]:
-    from dcase_asd.challenge.editions import EDITIONS
+    from dcase_asd.challenge.editions import KNOWN_MACHINES
 
-    return sorted({machine for edition in EDITIONS.values() for machine in edition.machines})
+    return KNOWN_MACHINES
 
 
 WorkspaceOption = Annotated[

@@ -1,19 +1,22 @@
 """`dcase-asd package`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dcase_asd.cli.options import PluginsOption, WorkspaceOption
-from dcase_asd.cli.session import working
+from dcase_asd.cli.session import call_step
 from dcase_asd.cli.validate import show_faults
+from dcase_asd.options import takes
 
 if TYPE_CHECKING:
     from dcase_asd.steps.package import Submission
 
 
-def package(
+@dataclass(frozen=True)
+class PackageOptions:
     recipes: Annotated[
         list[str] | None,
         typer.Option(
@@ -21,35 +24,38 @@ def package(
             metavar="RECIPE",
             help="A trained system to submit. May be repeated. [default: all that have evaluation scores]",
         ),
-    ] = None,
+    ] = None
     systems: Annotated[
         list[Path] | None,
         typer.Option("--system", metavar="DIR", help="A folder or zip of CSVs made elsewhere. May be repeated."),
-    ] = None,
+    ] = None
     year: Annotated[
         str | None, typer.Option("--year", metavar="YEAR", help="The edition. Optional if only one is prepared.")
-    ] = None,
-    seed: Annotated[int | None, typer.Option("--seed", min=0, metavar="N", help="Only runs with this seed.")] = None,
+    ] = None
+    seed: Annotated[int | None, typer.Option("--seed", min=0, metavar="N", help="Only runs with this seed.")] = None
     team: Annotated[
         Path | None,
         typer.Option("--team", metavar="FILE", help="The authors. [default: team.yaml, here or in submissions/]"),
-    ] = None,
+    ] = None
     report: Annotated[
         Path | None,
         typer.Option("--report", metavar="PDF", help="The report. [default: report.pdf, here or in submissions/]"),
-    ] = None,
+    ] = None
     rehearsal: Annotated[
         bool, typer.Option("--rehearsal", help="Accept partial data, and no team file or report. Not for sending in.")
-    ] = False,
+    ] = False
     report_material: Annotated[
         bool,
         typer.Option("--report-material", help="Write no zip, but the report's tables and system descriptions."),
-    ] = False,
-    output: Annotated[Path, typer.Option("--output", metavar="DIR", help="Where to write.")] = Path("submissions"),
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a different zip of the same name.")] = False,
-    plugins: PluginsOption = None,
-    workspace: WorkspaceOption = None,
-) -> None:
+    ] = False
+    output: Annotated[Path, typer.Option("--output", metavar="DIR", help="Where to write.")] = Path("submissions")
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a different zip of the same name.")] = False
+    plugins: PluginsOption = None
+    workspace: WorkspaceOption = None
+
+
+@takes(PackageOptions)
+def package(options: PackageOptions) -> None:
     """Write the zip of up to four systems for the organisers.
 
     \b
@@ -57,23 +63,13 @@ def package(
       dcase-asd package --year 2021 --recipe lenet-mixup --team team.yaml --report report.pdf
     """
     from dcase_asd.cli.console import say
-    from dcase_asd.steps.package import package as write_archive
+    from dcase_asd.steps.package import package
     from dcase_asd.steps.report_material import write_report_material
 
-    if report_material:
-        with working(plugins) as progress:
-            paths = write_report_material(
-                recipes or (), systems=systems or (), year=year, seed=seed, team=team, output=output,
-                workspace=workspace, progress=progress,
-            )  # fmt: skip
-        say("\n".join(f"Wrote {path}" for path in paths))
-        return
-    with working(plugins) as progress:
-        submission = write_archive(
-            recipes or (), systems=systems or (), year=year, seed=seed, team=team, report=report, rehearsal=rehearsal,
-            output=output, overwrite=overwrite, workspace=workspace, progress=progress,
-        )  # fmt: skip
-    show_submission(submission)
+    if options.report_material:
+        say("\n".join(f"Wrote {path}" for path in call_step(write_report_material, options)))
+    else:
+        show_submission(call_step(package, options))
 
 
 def show_submission(submission: "Submission") -> None:

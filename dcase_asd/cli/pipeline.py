@@ -1,5 +1,7 @@
 """The commands that take a recipe from training to decisions."""
 
+from dataclasses import dataclass
+
 from dcase_asd.cli.options import (
     DataOption,
     Device,
@@ -13,20 +15,30 @@ from dcase_asd.cli.options import (
     WorkspaceOption,
     YearOption,
 )
-from dcase_asd.cli.session import working
+from dcase_asd.cli.session import call_step
+from dcase_asd.options import takes
 
 
-def train(
-    recipe: RecipeOption = None,
-    year: YearOption = None,
-    machines: MachinesOption = None,
-    seed: SeedOption = None,
-    epochs: EpochsOption = None,
-    settings: SettingsOption = None,
-    device: DeviceOption = Device.auto,
-    plugins: PluginsOption = None,
-    workspace: WorkspaceOption = None,
-) -> None:
+@dataclass(frozen=True)
+class RecipeOptions:
+    recipe: RecipeOption = None
+    year: YearOption = None
+    machines: MachinesOption = None
+    seed: SeedOption = None
+    epochs: EpochsOption = None
+    settings: SettingsOption = None
+    device: DeviceOption = Device.auto
+    plugins: PluginsOption = None
+    workspace: WorkspaceOption = None
+
+
+@dataclass(frozen=True)
+class RunOptions(RecipeOptions):
+    data: DataOption = None
+
+
+@takes(RecipeOptions)
+def train(options: RecipeOptions) -> None:
     """Fit a recipe's models on the normal clips.
 
     \b
@@ -36,25 +48,11 @@ def train(
     from dcase_asd.cli.summaries import print_models
     from dcase_asd.steps.train import train
 
-    with working(plugins) as progress:
-        trained = train(
-            recipe, year, machines=machines or (), seed=seed or 0, epochs=epochs, settings=settings or (),
-            device=device.value, workspace=workspace, progress=progress,
-        )  # fmt: skip
-    print_models(trained)
+    print_models(call_step(train, options))
 
 
-def score(
-    recipe: RecipeOption = None,
-    year: YearOption = None,
-    machines: MachinesOption = None,
-    seed: SeedOption = None,
-    epochs: EpochsOption = None,
-    settings: SettingsOption = None,
-    device: DeviceOption = Device.auto,
-    plugins: PluginsOption = None,
-    workspace: WorkspaceOption = None,
-) -> None:
+@takes(RecipeOptions)
+def score(options: RecipeOptions) -> None:
     """Write an anomaly score for every test clip.
 
     \b
@@ -64,25 +62,11 @@ def score(
     from dcase_asd.cli.summaries import print_files
     from dcase_asd.steps.score import score
 
-    with working(plugins) as progress:
-        scored = score(
-            recipe, year, machines=machines or (), seed=seed, epochs=epochs, settings=settings or (),
-            device=device.value, workspace=workspace, progress=progress,
-        )  # fmt: skip
-    print_files(scored, decisions=False)
+    print_files(call_step(score, options), decisions=False)
 
 
-def threshold(
-    recipe: RecipeOption = None,
-    year: YearOption = None,
-    machines: MachinesOption = None,
-    seed: SeedOption = None,
-    epochs: EpochsOption = None,
-    settings: SettingsOption = None,
-    device: DeviceOption = Device.auto,
-    plugins: PluginsOption = None,
-    workspace: WorkspaceOption = None,
-) -> None:
+@takes(RecipeOptions)
+def threshold(options: RecipeOptions) -> None:
     """Decide for every test clip: normal or anomalous.
 
     \b
@@ -92,26 +76,11 @@ def threshold(
     from dcase_asd.cli.summaries import print_decisions
     from dcase_asd.steps.score import threshold
 
-    with working(plugins) as progress:
-        decided, sections = threshold(
-            recipe, year, machines=machines or (), seed=seed, epochs=epochs, settings=settings or (),
-            device=device.value, workspace=workspace, progress=progress,
-        )  # fmt: skip
-    print_decisions(decided, sections)
+    print_decisions(*call_step(threshold, options))
 
 
-def run(
-    recipe: RecipeOption = None,
-    year: YearOption = None,
-    data: DataOption = None,
-    machines: MachinesOption = None,
-    seed: SeedOption = None,
-    epochs: EpochsOption = None,
-    settings: SettingsOption = None,
-    device: DeviceOption = Device.auto,
-    plugins: PluginsOption = None,
-    workspace: WorkspaceOption = None,
-) -> None:
+@takes(RunOptions)
+def run(options: RunOptions) -> None:
     """Go from prepare to evaluate, skipping what is up to date.
 
     \b
@@ -123,11 +92,7 @@ def run(
     from dcase_asd.cli.summaries import print_decisions, print_left_out
     from dcase_asd.steps.run import run
 
-    with working(plugins) as progress:
-        outcome = run(
-            recipe, year, data, machines=machines or (), seed=seed or 0, epochs=epochs, settings=settings or (),
-            device=device.value, workspace=workspace, progress=progress,
-        )  # fmt: skip
+    outcome = call_step(run, options)
     print_left_out(outcome.run.dataset)
     print_decisions(outcome.run, outcome.decisions)
     if outcome.leaderboard:

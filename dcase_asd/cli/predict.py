@@ -1,5 +1,6 @@
 """The `predict` and `explain` commands."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,7 +16,8 @@ from dcase_asd.cli.options import (
     WorkspaceOption,
     YearOption,
 )
-from dcase_asd.cli.session import working
+from dcase_asd.cli.session import call_step
+from dcase_asd.options import takes
 
 if TYPE_CHECKING:
     from dcase_asd.steps.predict import Prediction
@@ -31,19 +33,33 @@ SectionOption = Annotated[
 ]
 
 
-def predict(
-    clips: Annotated[list[Path], typer.Argument(metavar="CLIP_OR_FOLDER...", help="WAV or FLAC files.")],
-    model: ModelOption = None,
-    recipe: RecipeOption = None,
-    year: YearOption = None,
-    seed: SeedOption = None,
-    machine: MachineOption = None,
-    section: SectionOption = None,
-    as_json: JsonOption = False,
-    device: DeviceOption = Device.auto,
-    plugins: PluginsOption = None,
-    workspace: WorkspaceOption = None,
-) -> None:
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    model: ModelOption = None
+    recipe: RecipeOption = None
+    year: YearOption = None
+    seed: SeedOption = None
+    machine: MachineOption = None
+    section: SectionOption = None
+    device: DeviceOption = Device.auto
+    plugins: PluginsOption = None
+    workspace: WorkspaceOption = None
+
+
+@dataclass(frozen=True)
+class PredictOptions(ModelOptions):
+    clips: Annotated[list[Path], typer.Argument(metavar="CLIP_OR_FOLDER...", help="WAV or FLAC files.")]
+    as_json: JsonOption = False
+
+
+@dataclass(frozen=True)
+class ExplainOptions(ModelOptions):
+    clip: Annotated[Path, typer.Argument(metavar="CLIP", help="A WAV or FLAC file.")]
+    output: Annotated[Path | None, typer.Option("--output", metavar="PNG", help="Where the picture goes.")] = None
+
+
+@takes(PredictOptions)
+def predict(options: PredictOptions) -> None:
     """Print any recording's score, threshold and verdict.
 
     \b
@@ -54,31 +70,16 @@ def predict(
 
     from dcase_asd.steps.predict import predict
 
-    with working(plugins) as progress:
-        predictions = predict(
-            clips, model=model, recipe=recipe, year=year, seed=seed, machine=machine, section=section,
-            device=device.value, workspace=workspace, progress=progress,
-        )  # fmt: skip
-    if as_json:
+    predictions = call_step(predict, options)
+    if options.as_json:
         rows = [one._asdict() | {"clip": str(one.clip), "verdict": one.verdict} for one in predictions]
         typer.echo(json.dumps({"clips": rows}, indent=2))
     else:
         _print_predictions(predictions)
 
 
-def explain(
-    clip: Annotated[Path, typer.Argument(metavar="CLIP", help="A WAV or FLAC file.")],
-    output: Annotated[Path | None, typer.Option("--output", metavar="PNG", help="Where the picture goes.")] = None,
-    model: ModelOption = None,
-    recipe: RecipeOption = None,
-    year: YearOption = None,
-    seed: SeedOption = None,
-    machine: MachineOption = None,
-    section: SectionOption = None,
-    device: DeviceOption = Device.auto,
-    plugins: PluginsOption = None,
-    workspace: WorkspaceOption = None,
-) -> None:
+@takes(ExplainOptions)
+def explain(options: ExplainOptions) -> None:
     """Draw what made a clip's score.
 
     \b
@@ -88,11 +89,7 @@ def explain(
     from dcase_asd.cli.console import say
     from dcase_asd.steps.explain import explain
 
-    with working(plugins) as progress:
-        explanation = explain(
-            clip, output=output, model=model, recipe=recipe, year=year, seed=seed, machine=machine, section=section,
-            device=device.value, workspace=workspace, progress=progress,
-        )  # fmt: skip
+    explanation = call_step(explain, options)
     _print_predictions([explanation.prediction])
     say(f"{explanation.sentence}\nWrote {explanation.picture}")
 

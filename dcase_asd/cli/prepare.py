@@ -1,17 +1,11 @@
 """The `prepare` command."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dcase_asd.cli.options import DataOption, MachinesOption, WorkspaceOption
-
-
-class Part(StrEnum):
-    dev = "dev"
-    eval = "eval"
+from dcase_asd.cli.options import DataOption, MachinesOption, Part, WorkspaceOption
 
 
 def prepare(

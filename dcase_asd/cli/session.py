@@ -1,10 +1,15 @@
-"""What the commands that may build a recipe do first."""
+"""What the commands do around their step: load plug-ins, show progress, and pass their options on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from enum import Enum
+from inspect import signature
 from pathlib import Path
+from typing import TypeVar
 
 from dcase_asd.progress import Progress
+
+Result = TypeVar("Result")
 
 
 @contextmanager
@@ -16,3 +21,14 @@ def working(plugins: Sequence[Path] | None) -> Iterator[Progress]:
         load_plugin(plugin)
     with progress_bars() as progress:
         yield progress
+
+
+def call_step(step: Callable[..., Result], options: object) -> Result:
+    """Pass the step those of the options that it has a parameter for. Options that were not given are left out."""
+    arguments = {
+        name: value.value if isinstance(value, Enum) else value
+        for name, value in vars(options).items()
+        if value is not None and name in signature(step).parameters
+    }
+    with working(getattr(options, "plugins", None)) as progress:
+        return step(**arguments, progress=progress)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dcase_asd.challenge.editions import PARTS
 from dcase_asd.cli.console import console, number_column, say, table
 from dcase_asd.data.dataset import SAMPLE_RATE, Dataset
-from dcase_asd.steps.score import Decisions
+from dcase_asd.detectors.records import DetectorRecord
+from dcase_asd.pipeline.decisions import Decisions
 from dcase_asd.workspace.run import Run
 
 
@@ -16,7 +17,7 @@ def print_dataset(dataset: Dataset) -> None:
         (clip.machine, clip.section, clip.part, clip.domain, "train" if clip.split == "train" else clip.anomalous)
         for clip in dataset.clips
     )
-    title = f"{dataset.name}: {len(dataset.clips):,} clips" + " of synthetic audio" * dataset.synthetic
+    title = f"{dataset.name}: {len(dataset.clips):,} clips" + (" of synthetic audio" if dataset.synthetic else "")
     headers = map(number_column, ("Train", "Test normal", "Test faulty", "Unlabelled"))
     found = table(title, "Machine", edition.section_word.title(), "Part", "Domain", *headers)
     for row in sorted({key[:4] for key in counts}, key=lambda row: (*row[:3], row[3] or "unknown")):
@@ -27,7 +28,7 @@ def print_dataset(dataset: Dataset) -> None:
     for (rate, channels), count in Counter((clip.rate, clip.channels) for clip in dataset.clips).most_common():
         seconds = [clip.samples / rate for clip in dataset.clips if (clip.rate, clip.channels) == (rate, channels)]
         lengths = " to ".join(dict.fromkeys(f"{value:.3g}" for value in (min(seconds), max(seconds))))
-        resampled = ", resampled to 16 kHz when read" * (rate != SAMPLE_RATE)
+        resampled = ", resampled to 16 kHz when read" if rate != SAMPLE_RATE else ""
         picked = f", {channels} channels, of which a recipe's features.channel picks one" if channels > 1 else ", mono"
         say(f"{count:,} clips of {lengths} s at {rate / 1000:g} kHz{resampled}{picked}.")
     print_left_out(dataset)
@@ -42,7 +43,7 @@ def print_models(run: Run) -> None:
     headers = map(number_column, ("Clips", "Held out", "Values", "Epochs", "Best held-out loss"))
     models = table(f"{run.name} on {run.dataset.name}", "Model", *headers)
     for scope, record in run.models().items():
-        losses = [epoch.validation_loss for epoch in record.history]
+        losses = [epoch.validation_loss for epoch in record.history] if isinstance(record, DetectorRecord) else []
         clips = len(run.dataset.training_clips(scope))
         training = (str(len(losses)), f"{min(losses):.4g}") if losses else ("-", "-")
         models.add_row(scope.name, str(clips), str(len(record.held_out)), f"{record.parameters:,}", *training)
@@ -54,7 +55,7 @@ def print_files(run: Run, *, decisions: bool) -> None:
     for part in PARTS:
         files = run.files(part)
         if files.scores:
-            both = f" and {len(files.decisions)} decision" * decisions
+            both = f" and {len(files.decisions)} decision" if decisions else ""
             say(f"{run.name}: {len(files.scores)} score{both} files in {run.folder / part}")
 
 

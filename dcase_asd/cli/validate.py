@@ -57,7 +57,7 @@ def show_faults(title: str, faults: "Sequence[Fault]", style: str) -> None:
 def _show_verdict(result: "Validation", checked_as_rehearsal: bool) -> None:
     from dcase_asd.cli.console import say
 
-    systems = f"{len(result.systems)} system{'s' * (len(result.systems) != 1)}"
+    systems = "1 system" if len(result.systems) == 1 else f"{len(result.systems)} systems"
     contents = f" ({result.edition}, {systems})" if result.edition else ""
     if result.valid:
         say(f"{result.path}{contents} is a valid submission.", "bold green")

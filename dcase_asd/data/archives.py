@@ -20,9 +20,7 @@ _ENCRYPTED = 0x1
 
 
 def unpack_archives(archives: Sequence[Path], into: Path, progress: Progress) -> list[Path]:
-    """The folders below `into` that hold the archives' contents. The caller keeps other processes out of `into`."""
-    for leftover in into.glob(f".*{PARTIAL_SUFFIX}"):
-        shutil.rmtree(leftover)
+    """The folders below `into` that hold the archives' contents. The caller holds the lock of `into`'s parent."""
     return [_unpacked(archive, into, progress) for archive in _newest_releases(archives, progress)]
 
 

@@ -54,15 +54,16 @@ def inspect_audio(path: Path) -> AudioFacts:
         raise _unreadable(path, error) from error
 
 
-def read_audio(path: Path) -> NDArray[np.float32]:
-    """The samples at 16 kHz, shaped (channels, samples). Full scale is 1."""
+def read_audio(path: Path, start: int = 0, stop: int | None = None) -> NDArray[np.float32]:
+    """The samples at 16 kHz, shaped (channels, samples). Full scale is 1. The limits count the file's own samples."""
     try:
         with soundfile.SoundFile(path) as sound:
-            rate = sound.samplerate
+            rate, count = sound.samplerate, -1 if stop is None else stop - start
+            sound.seek(start)
             if sound.subtype == "PCM_16":  # NumPy converts several times faster than libsndfile
-                samples = sound.read(dtype="int16", always_2d=True) * np.float32(2**-15)
+                samples = sound.read(count, dtype="int16", always_2d=True) * np.float32(2**-15)
             else:
-                samples = sound.read(dtype="float32", always_2d=True)
+                samples = sound.read(count, dtype="float32", always_2d=True)
     except soundfile.LibsndfileError as error:
         raise _unreadable(path, error) from error
     if rate != SAMPLE_RATE:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from dcase_asd.challenge.editions import EDITIONS, Domain, Edition, Group, Part, own_edition
+from dcase_asd.challenge.editions import Domain, Edition, Group, InSection, Part, Section
 from dcase_asd.challenge.names import Split
 from dcase_asd.errors import UserError, unknown
 from dcase_asd.files import fingerprint
@@ -14,7 +14,23 @@ from dcase_asd.files import fingerprint
 SAMPLE_RATE = 16_000  # of every edition; other audio is resampled to it
 
 
+class Segment(NamedTuple):
+    """A stretch of one recording. Features and embeddings are computed and stored for each segment."""
+
+    file: Path
+    recording: str = ""  # the digest of the file's content; only stored results need it
+    start: int = 0  # in the file's own samples
+    stop: int | None = None  # None is the end of the file
+
+    @property
+    def key(self) -> str:
+        """The same for the same sound, wherever its file lies."""
+        return self.recording if self.stop is None else f"{self.recording}:{self.start}:{self.stop}"
+
+
 class Clip(NamedTuple):
+    """A segment with its place in a data set. In the challenge's data it is a whole file."""
+
     source: int  # which of the data set's folders holds it
     path: str  # below that folder, with forward slashes
     name: str  # its row's name in a score file
@@ -33,18 +49,25 @@ class Clip(NamedTuple):
 
 
 class Scope(NamedTuple):
-    """All machine types, one of them, or one section of one."""
+    """The training clips of one model: those of all machine types, of one type, or of one section."""
 
     machine: str | None = None
     section: int | None = None
+    only_for: str | None = None  # the model learns from all machine types, with the settings of this one
 
-    def holds(self, item: Clip | Group) -> bool:
+    def holds(self, item: InSection) -> bool:
         return self.machine in (None, item.machine) and self.section in (None, item.section)
 
     @property
     def name(self) -> str:
-        section = "" if self.section is None else f"_section_{self.section:02d}"
-        return (self.machine or "all-machines") + section
+        if self.machine is None:
+            return f"all-machines_for_{self.only_for}" if self.only_for else "all-machines"
+        return self.machine if self.section is None else f"{self.machine}_section_{self.section:02d}"
+
+    @property
+    def width(self) -> int:
+        """Smaller for a model that serves fewer sections."""
+        return sum(field is None for field in self)
 
 
 def clips_fingerprint(clips: Iterable[Clip]) -> str:
@@ -54,18 +77,20 @@ def clips_fingerprint(clips: Iterable[Clip]) -> str:
 
 @dataclass(frozen=True)
 class Dataset:
-    name: str  # an edition's year, or the user's name for their own recordings
+    edition: Edition
     folders: tuple[Path, ...]
     clips: tuple[Clip, ...]  # sorted by machine type, section, split and name
     synthetic: bool = False
     left_out: Mapping[str, int] = field(default_factory=dict)  # how many files the scan passed over, by reason
 
+    @property
+    def name(self) -> str:
+        """An edition's year, or the user's name for their own recordings."""
+        return self.edition.name
+
     @cached_property
-    def edition(self) -> Edition:
-        if self.name in EDITIONS:
-            return EDITIONS[self.name]
-        sections = {m: tuple(sorted({c.section for c in self.clips if c.machine == m})) for m in self.machines}
-        return own_edition(self.name, sections)
+    def sections(self) -> list[Section]:
+        return sorted({Section(clip.machine, clip.section) for clip in self.clips})
 
     @cached_property
     def machines(self) -> list[str]:
@@ -78,9 +103,12 @@ class Dataset:
     def file(self, clip: Clip) -> Path:
         return self.folders[clip.source] / clip.path
 
+    def segment(self, clip: Clip) -> Segment:
+        return Segment(self.file(clip), clip.digest)
+
     def require_files(self) -> None:
         for folder in self.folders:
-            if not folder.exists():
+            if not is_present(folder):
                 raise UserError(
                     f"The audio is no longer in {folder}. If you moved it, run: "
                     f"dcase-asd prepare --year {self.name} --data NEW_PLACE. Models and scores are kept."
@@ -102,6 +130,14 @@ class Dataset:
             if clip.split == "test":
                 parts.setdefault(clip.part, {}).setdefault(self.group_of(clip), []).append(clip)
         return parts
+
+
+def is_present(path: Path) -> bool:
+    """False for data that was moved, and for the empty folder of a share that is not mounted."""
+    try:
+        return any(path.iterdir()) if path.is_dir() else path.exists()
+    except OSError:
+        return False
 
 
 def choose_machines(names: Sequence[str], choices: Sequence[str]) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from dcase_asd.challenge.editions import Section
 from dcase_asd.data.layout import Placement
 from dcase_asd.errors import UserError, bulleted
 
@@ -20,15 +21,15 @@ _FAULTY = {
     *("defect", "defective", "fault", "faults", "faulty"),
 }
 _NORMAL = {"good", "healthy", "normal", "ok"}
-_UNIT = re.compile(r"id_(\d{1,2})", re.I)
+ID_FOLDER = re.compile(r"id_(\d{1,2})", re.I)
 
 
 def place_own(name: str, files: Sequence[tuple[Path, str, Role | None]]) -> list[Placement]:
     """:param files: each file's root, its path below that, and its role if the user stated one for that root."""
-    units, roles = [], []
+    sections, roles = [], []
     for root, path, stated in files:
-        machine, section, folders = _unit(name, root, path)
-        units.append((machine, section))
+        machine, section, folders = _section_of(name, root, path)
+        sections.append(Section(machine, section))
         roles.append(stated or _role(folders))
     has_training_folder = any(role in ("train", "normal") for role in roles)
     faults = []
@@ -41,7 +42,7 @@ def place_own(name: str, files: Sequence[tuple[Path, str, Role | None]]) -> list
             faults.append(f"{root / path}: its name calls it faulty, but it lies among the normal training clips")
     if faults:
         raise UserError(bulleted(f"It is not clear what these clips are. {EXPECTED_LAYOUT}", faults, 8))
-    _set_normal_clips_aside(units, roles)
+    _set_normal_clips_aside(sections, roles)
     return [
         Placement(
             name=f"{stated}/{path}" if stated else path,
@@ -53,22 +54,25 @@ def place_own(name: str, files: Sequence[tuple[Path, str, Role | None]]) -> list
             anomalous=None if role == "test" else role == "test-faulty",
             attributes="",
         )
-        for (_, path, stated), (machine, section), role in zip(files, units, roles, strict=True)
+        for (_, path, stated), (machine, section), role in zip(files, sections, roles, strict=True)
     ]
+
+
+def machine_name(folders: Sequence[str]) -> str:
+    """Joins the folders above an ID. That keeps MIMII's noise levels apart, which repeat the same recordings."""
+    return re.sub(r"^-", "minus", re.sub(r"[^\w.-]+", "-", "-".join(folders)))
 
 
 def _words(text: str) -> set[str]:
     return set(re.findall(r"[a-z]+", text.lower()))
 
 
-def _unit(name: str, root: Path, path: str) -> tuple[str, int, list[str]]:
+def _section_of(name: str, root: Path, path: str) -> tuple[str, int, list[str]]:
     """The machine type, the section, and the folders below them. Only MIMII's layout has more than one of each."""
     folders = path.split("/")[:-1]
     for position, folder in enumerate(folders):
-        if match := _UNIT.fullmatch(folder):
-            # Joining the levels keeps MIMII's noise levels apart; they repeat the same recordings.
-            machine = re.sub(r"[^\w.-]+", "-", "-".join(folders[:position]) or root.name)
-            return re.sub(r"^-", "minus", machine), int(match[1]), folders[position + 1 :]
+        if match := ID_FOLDER.fullmatch(folder):
+            return machine_name(folders[:position] or [root.name]), int(match[1]), folders[position + 1 :]
     return name, 0, folders
 
 
@@ -83,13 +87,13 @@ def _role(folders: list[str]) -> Role | None:
     return "normal" if words & _NORMAL else None
 
 
-def _set_normal_clips_aside(units: list[tuple[str, int]], roles: list[Role | None]) -> None:
+def _set_normal_clips_aside(sections: list[Section], roles: list[Role | None]) -> None:
     """Beside faulty clips and with no normal test clips, the last of `normal/` serve as those: at most half of it."""
-    positions: dict[tuple[tuple[str, int], Role | None], list[int]] = defaultdict(list)
-    for position, key in enumerate(zip(units, roles, strict=True)):
+    positions: dict[tuple[Section, Role | None], list[int]] = defaultdict(list)
+    for position, key in enumerate(zip(sections, roles, strict=True)):
         positions[key].append(position)
-    for unit in set(units):
-        normal = positions[unit, "normal"]
-        if not positions[unit, "test-normal"]:
-            for position in normal[len(normal) - min(len(positions[unit, "test-faulty"]), len(normal) // 2) :]:
+    for section in set(sections):
+        normal = positions[section, "normal"]
+        if not positions[section, "test-normal"]:
+            for position in normal[len(normal) - min(len(positions[section, "test-faulty"]), len(normal) // 2) :]:
                 roles[position] = "test-normal"

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from dcase_asd.challenge.editions import EDITIONS, Edition
+from dcase_asd.challenge.editions import Edition, Section, own_edition
 from dcase_asd.data import layout
 from dcase_asd.data.archives import MAX_UNPACKED_BYTES, unpack_archives
 from dcase_asd.data.audio import AUDIO_SUFFIXES, AudioFacts, inspect_audio, refuse_other_formats
@@ -33,6 +33,7 @@ class _File(NamedTuple):
 
 def scan(
     name: str,
+    edition: Edition | None,
     sources: Sequence[Source],
     machines: Sequence[str],
     *,
@@ -40,8 +41,10 @@ def scan(
     known: Dataset | None,
     progress: Progress,
 ) -> Dataset:
-    """:param known: an earlier scan, whose unchanged clips need not be read again."""
-    edition = EDITIONS.get(name)
+    """
+    :param edition: None for a user's own recordings, whose sections follow from their folders.
+    :param known: an earlier scan, whose unchanged clips need not be read again.
+    """
     year = edition.name if edition else None
     files = [file for source in sources if source.path.is_dir() for file in _files(source, year, sources)]
     archives = [source.path for source in sources if not source.path.is_dir()]
@@ -63,7 +66,8 @@ def scan(
     synthetic = any(file.entry.name == layout.SYNTHETIC_MARKER for file in files) or any(
         (parent / layout.SYNTHETIC_MARKER).exists() for folder in folders for parent in folder.parents[:3]
     )
-    dataset = Dataset(name, folders, tuple(clips), synthetic, dict(left_out))
+    edition = edition or own_edition(name, map(Section.of, clips))
+    dataset = Dataset(edition, folders, tuple(clips), synthetic, dict(left_out))
     _check_usable(dataset)
     return dataset
 
@@ -146,7 +150,7 @@ def _place_own(name: str, audio: list[_File], machines: Sequence[str]) -> list[t
 def _inspected(
     placed: list[tuple[_File, Placement]], folders: tuple[Path, ...], known: Dataset | None, progress: Progress
 ) -> Iterator[Clip]:
-    stats = [_stat(file.entry) for file, _ in placed]
+    stats = [file_state(file.entry.stat()) for file, _ in placed]
     facts: dict[tuple[str, str], AudioFacts | UserError] = {
         (clip.path, clip.stat): AudioFacts(clip.rate, clip.channels, clip.samples, clip.digest)
         for clip in (known.clips if known else ())
@@ -168,8 +172,8 @@ def _inspected(
         yield Clip(sources[file.root], file.path, *placement, *found, stat)
 
 
-def _stat(entry: os.DirEntry[str]) -> str:
-    stat = entry.stat()
+def file_state(stat: os.stat_result) -> str:
+    """While this is unchanged, the file's content is taken to be unchanged too."""
     return f"{stat.st_ino}:{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
 
 
@@ -198,7 +202,7 @@ def _check_usable(dataset: Dataset) -> None:
     edition = dataset.edition
     if mono := [dataset.file(clip) for clip in dataset.clips if clip.channels < edition.channels]:
         raise UserError(f"Clips of {edition.name} have {edition.channels} channels. These do not: {listing(mono, 3)}")
-    trained = {(clip.machine, clip.section) for clip in dataset.clips if clip.split == "train"}
+    trained = {Section.of(clip) for clip in dataset.clips if clip.split == "train"}
     tested = {(clip.machine, clip.section, clip.part) for clip in dataset.clips if clip.split == "test"}
     faults = [
         f"{machine}, {edition.section_word} {section:02d}"
@@ -208,7 +212,7 @@ def _check_usable(dataset: Dataset) -> None:
             else ""
         )
         for machine, section, part in sorted(tested)
-        if (machine, section) not in trained
+        if Section(machine, section) not in trained
     ]
     if faults:
         raise UserError(bulleted(f"{dataset.folders[0]} has test clips but no training clips for:", faults, 8))

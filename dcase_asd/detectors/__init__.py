@@ -1,1 +1,1 @@
-"""A recipe at work: which models it needs, fitting them, and scoring clips with one."""
+"""Detectors and fusions: planning, fitting and scoring. Nothing here reads or writes a file."""

@@ -1,6 +1,6 @@
-"""Which models a recipe needs for a data set, their classes, and the clips that are held out."""
+"""Which models a recipe needs for a data set, and which model scores which section. Nothing else decides that."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,42 +8,36 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from dcase_asd.challenge.editions import Group
+from dcase_asd.challenge.editions import Section
 from dcase_asd.data.dataset import Clip, Dataset, Scope, clips_fingerprint
+from dcase_asd.detectors.folds import assign_folds
+from dcase_asd.detectors.records import ClassName
 from dcase_asd.errors import UserError
 from dcase_asd.files import fingerprint
 from dcase_asd.networks.specs import ClassifierSpec
-from dcase_asd.recipe.schema import Recipe
+from dcase_asd.recipe.schema import AnyRecipe, Recipe
 
-Class = tuple[str, int, str | None, str]  # machine type, section, domain, attributes
-
-_FOLDS = 5
-_SMALL = 100  # up to this many clips in a section, each is its own fold: a small bank would miss a whole fold
 _FEWEST_CLIPS = 3
 
 
 @dataclass(frozen=True)
-class Unit:
-    """One model to be fitted."""
+class DetectorPlan:
+    """One detector to be fitted."""
 
-    recipe: Recipe  # as it applies here
+    recipe: Recipe  # with its exceptions worked in
     seed: int
     scope: Scope  # whose training clips it learns from
-    sections: tuple[tuple[str, int], ...]  # which it scores
+    sections: tuple[Section, ...]  # which it scores
     clips: Sequence[Clip]
 
-    def class_of(self, clip: Clip) -> Class:
+    def class_of(self, clip: Clip) -> ClassName:
         assert isinstance(self.recipe.network, ClassifierSpec)
         by = self.recipe.network.classes
-        return (
-            clip.machine,
-            clip.section,
-            None if by == "section" else clip.domain,
-            clip.attributes * (by == "attributes"),
-        )
+        domain = None if by == "section" else clip.domain
+        return ClassName(clip.machine, clip.section, domain, clip.attributes if by == "attributes" else "")
 
     @cached_property
-    def classes(self) -> tuple[Class, ...]:
+    def classes(self) -> tuple[ClassName, ...]:
         if not isinstance(self.recipe.network, ClassifierSpec):
             return ()
         return tuple(sorted(set(map(self.class_of, self.clips))))
@@ -61,30 +55,7 @@ class Unit:
 
     @cached_property
     def folds(self) -> NDArray[np.int64]:
-        """Each clip's fold, or -1. A fold is scored by a scorer fitted without it, and a network sees none of them.
-
-        Networks take too long to train again and again, so they have one fold. The order follows from the names alone,
-        so that all recipes and seeds share held-out clips, which an ensemble needs.
-        """
-        strata: dict[tuple[str, int], dict[str | None, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for number in sorted(range(len(self.clips)), key=lambda number: fingerprint(self.clips[number].name)):
-            clip = self.clips[number]
-            strata[clip.machine, clip.section][clip.domain].append(number)
-        folds = np.full(len(self.clips), -1)
-        for by_domain in strata.values():
-            largest_first = sorted(by_domain.values(), key=len, reverse=True)
-            if self.recipe.network is None:
-                numbers = np.concatenate(largest_first)
-                folds[numbers] = np.arange(len(numbers)) % (_FOLDS if len(numbers) > _SMALL else _SMALL)
-                continue
-            for rank, stratum in enumerate(largest_first):
-                folds[stratum[: max(rank == 0, round(self.recipe.training.held_out * len(stratum)))]] = 0
-        # Copies of one recording share a fold, or each would vouch for the other and pull the threshold down.
-        shared: dict[tuple[str, int, str], int] = {}
-        for clip, fold in zip(self.clips, folds.tolist(), strict=True):
-            key = (clip.machine, clip.section, clip.digest)
-            shared[key] = max(fold, shared.get(key, -1))
-        return np.array([shared[clip.machine, clip.section, clip.digest] for clip in self.clips])
+        return assign_folds(self.clips, self.recipe.training.held_out if self.recipe.network else None)
 
     @cached_property
     def network_key(self) -> str:
@@ -95,59 +66,77 @@ class Unit:
         return fingerprint(parts, self.seed, clips_fingerprint(self.clips))
 
 
-def plan(recipe: Recipe, dataset: Dataset, machines: Sequence[str], seed: int) -> list[Unit]:
+@dataclass(frozen=True)
+class ModelPlan:
+    """One model file: a detector, or the fusion of several."""
+
+    scope: Scope
+    detectors: Sequence[DetectorPlan]
+
+    @cached_property
+    def sections(self) -> tuple[Section, ...]:
+        return tuple(sorted({section for detector in self.detectors for section in detector.sections}))
+
+
+def plan_models(recipe: AnyRecipe, dataset: Dataset, machines: Sequence[str], seed: int) -> list[ModelPlan]:
     """The models that score these machine types. Choosing fewer machine types never changes a model."""
-    recordings: dict[tuple[str, int], set[str]] = defaultdict(set)
-    for clip in dataset.training_clips(Scope()):
-        recordings[clip.machine, clip.section].add(clip.digest)
-    sizes = {section: len(digests) for section, digests in recordings.items()}
-    recipes = {machine: recipe.applied(dataset.edition, machine) for machine in dataset.machines}
-    served: dict[Scope, list[tuple[str, int]]] = defaultdict(list)
-    for (machine, section), size in sizes.items():
-        if size < _FEWEST_CLIPS and machine in machines:
-            raise UserError(
-                f"{machine}, {dataset.edition.section_word} {section:02d}, has {size} different training "
-                f"clip(s). A model and its threshold need at least {_FEWEST_CLIPS}; cut long recordings into clips."
-            )
-        own = recipes[machine]
-        is_alone = sum(other == machine for other, _ in sizes) == 1
-        if own.model_per == "edition" or (is_alone and isinstance(own.network, ClassifierSpec)):
-            served[Scope()].append((machine, section))
-        else:
-            served[Scope(machine, section if own.model_per == "section" else None)].append((machine, section))
-    units = [
-        Unit(
-            recipes[scope.machine] if scope.machine else recipe.applied(dataset.edition),
-            seed,
-            scope,
-            tuple(sections),
-            dataset.training_clips(scope),
-        )
-        for scope, sections in served.items()
-        if any(machine in machines for machine, _ in sections)
+    if isinstance(recipe, Recipe):
+        return [ModelPlan(one.scope, [one]) for one in _plan_detectors(recipe, dataset, machines, seed)]
+    # A fusion's file holds all the detectors that its sections need.
+    members = [
+        detector
+        for member, member_seed in recipe.runs(seed)
+        for detector in _plan_detectors(member.recipe, dataset, dataset.machines, member_seed)
     ]
-    for unit in units:
-        _check_classes(unit)
-    return units
+    if any(member.scope.machine is None for member in members):
+        return [ModelPlan(Scope(), members)]
+    return [ModelPlan(Scope(name), [one for one in members if one.scope.machine == name]) for name in machines]
 
 
-def possible_classes(classes: Sequence[Class], groups: Sequence[Group]) -> NDArray[np.float32]:
-    """1 for each class that a test clip of each group may be of, shaped (groups, classes)."""
+def _plan_detectors(recipe: Recipe, dataset: Dataset, machines: Sequence[str], seed: int) -> list[DetectorPlan]:
+    _check_clip_counts(dataset, machines)
+    common = recipe.applied(dataset.edition)
+    recipes = {
+        machine: recipe.applied(dataset.edition, machine) if machine in recipe.machines else common
+        for machine in dataset.machines
+    }
+    section_counts = Counter(section.machine for section in dataset.sections)
+    served: dict[Scope, list[Section]] = defaultdict(list)
+    for section in dataset.sections:
+        own = recipes[section.machine]
+        lacks_classes = isinstance(own.network, ClassifierSpec) and section_counts[section.machine] == 1
+        if own.model_per == "edition" or lacks_classes:
+            scope = Scope() if own == common else Scope(only_for=section.machine)
+        else:
+            scope = Scope(section.machine, section.number if own.model_per == "section" else None)
+        served[scope].append(section)
+    detectors = [
+        DetectorPlan(recipes[sections[0].machine], seed, scope, tuple(sections), dataset.training_clips(scope))
+        for scope, sections in served.items()
+        if any(section.machine in machines for section in sections)
+    ]
+    for detector in detectors:
+        _check_classes(detector)
+    return detectors
 
-    def row(group: Group) -> list[bool]:
-        in_section = [name[:2] == group[:2] for name in classes]
-        in_domain = [inside and name[2] == group.domain for inside, name in zip(in_section, classes, strict=True)]
-        return in_domain if any(in_domain) else in_section
 
-    rows = {group: row(group) for group in set(groups)}
-    return np.array([rows[group] for group in groups], np.float32).reshape(len(groups), len(classes))
+def _check_clip_counts(dataset: Dataset, machines: Sequence[str]) -> None:
+    different = {(clip.machine, clip.section, clip.digest) for clip in dataset.training_clips(Scope())}
+    for section, count in sorted(Counter(Section(machine, number) for machine, number, _ in different).items()):
+        if count < _FEWEST_CLIPS and section.machine in machines:
+            raise UserError(
+                f"{section.machine}, {dataset.edition.section_word} {section.number:02d}, has {count} different "
+                f"training clip(s). A model and its threshold need at least {_FEWEST_CLIPS}; cut long recordings into "
+                "clips."
+            )
 
 
-def _check_classes(unit: Unit) -> None:
+def _check_classes(plan: DetectorPlan) -> None:
     # A score from the clip's own class needs another section to contrast it with; an embedding needs any other class.
-    distinct = set(unit.classes) if unit.recipe.scorer.reads == "embed" else {name[:2] for name in unit.classes}
-    if len(distinct) == 1:
+    count = len(plan.classes) if plan.recipe.scorer.reads == "embed" else len(set(map(Section.of, plan.classes)))
+    if count == 1:
         raise UserError(
-            f"{unit.recipe.name} learns to tell sections or machine types apart, and here there is a single class, "
-            f"{unit.sections[0][0]}. Prepare more machine types, or use --recipe spectral-knn, which needs no classes."
+            f"{plan.recipe.name} learns to tell sections or machine types apart, and here there is a single class, "
+            f"{plan.sections[0].machine}. Prepare more machine types, or use --recipe spectral-knn, which needs no "
+            "classes."
         )

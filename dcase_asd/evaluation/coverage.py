@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from dcase_asd.challenge.editions import EDITIONS, Edition, Group
+from dcase_asd.challenge.editions import Edition, Group
 from dcase_asd.challenge.names import evaluation_clip_names
 from dcase_asd.errors import listing
-from dcase_asd.evaluation.records import LabelledScores, Subject, SystemResult
+from dcase_asd.evaluation.records import LabelledScores, SystemResult, TestSet
 
 # Development files have 200 clips from 2022 on. Before that their sizes vary, and only this floor is checked.
 _DEVELOPMENT_CLIPS = 200
@@ -18,25 +18,25 @@ def group_name(edition: Edition, group: Group) -> str:
     return f"{group.machine} {edition.section_word} {group.section:02d} {group.domain or ''}".rstrip()
 
 
-def is_complete(subject: Subject, system: SystemResult) -> bool:
-    return subject.edition.name in EDITIONS and not subject.synthetic and not _shortfall(subject, system)
+def is_complete(test_set: TestSet, system: SystemResult) -> bool:
+    return test_set.edition.is_challenge and not test_set.synthetic and not _shortfall(test_set, system)
 
 
-def remarks(subject: Subject, systems: Sequence[SystemResult]) -> Iterator[str]:
+def remarks(test_set: TestSet, systems: Sequence[SystemResult]) -> Iterator[str]:
     best = systems[0]
-    if subject.synthetic:
+    if test_set.synthetic:
         yield "The audio is synthetic: these figures say nothing about real machines."
-    elif subject.edition.name in EDITIONS and (shortfall := _shortfall(subject, best)):
+    elif test_set.edition.is_challenge and (shortfall := _shortfall(test_set, best)):
         yield f"Not comparable with published scores: {shortfall}."
     for system in systems:
-        lacks = f"lacks {_lacking(subject.edition, system.missing, system)}" if system.missing else ""
+        lacks = f"lacks {_lacking(test_set.edition, system.missing, system)}" if system.missing else ""
         if system.rank is None:
             yield f"{system.name} is not ranked: it {lacks or 'was scored on other clips than the ranked systems'}."
         elif lacks and system is best:
             yield f"Partial results: {listing(each.name for each in systems if each.rank)} {lacks}."
     sections = [section.clips for section in best.runs[0].sections]
-    if subject.edition.domains == "hidden" and (one := [s.group for s in best.runs[0].sections if len(s.cells) < 2]):
-        names = listing(group_name(subject.edition, group) for group in one)
+    if test_set.edition.domains == "hidden" and (one := [s.group for s in best.runs[0].sections if len(s.domains) < 2]):
+        names = listing(group_name(test_set.edition, group) for group in one)
         yield f"One domain has no normal test clips in {names}, so its AUC is left out of the score."
     fewest = min(min(clips.anomalous.sum(), (~clips.anomalous).sum()) for clips in sections)
     if best.interval and fewest < _FEWEST_FOR_STEADY_INTERVALS:
@@ -45,23 +45,23 @@ def remarks(subject: Subject, systems: Sequence[SystemResult]) -> Iterator[str]:
         yield "An interval reaches 0 because a single AUC of 0 in a resample makes the harmonic mean 0."
 
 
-def _shortfall(subject: Subject, system: SystemResult) -> str:
+def _shortfall(test_set: TestSet, system: SystemResult) -> str:
     """How the system's clips differ from the official ones; empty if they do not."""
-    edition = subject.edition
-    odd = [section.clips for section in system.runs[0].sections if not _has_official_clips(subject, section.clips)]
+    edition = test_set.edition
+    odd = [section.clips for section in system.runs[0].sections if not _has_official_clips(test_set, section.clips)]
     if len(odd) == len(system.sections):
         return f"these {system.clips:,} clips are not the official test set"
     if odd:
         sizes = listing((f"{group_name(edition, clips.group)} ({len(clips.names)})" for clips in odd), 4)
         return f"the number of clips is not the official one in {sizes}"
-    absent = [group for group in edition.groups(subject.part) if group not in system.sections]
+    absent = [group for group in edition.groups(test_set.part) if group not in system.sections]
     return f"those include {_lacking(edition, absent, system)}" if absent else ""
 
 
-def _has_official_clips(subject: Subject, clips: LabelledScores) -> bool:
-    if subject.part == "eval":
-        return len(clips.names) == len(evaluation_clip_names(subject.edition, clips.group))
-    if subject.edition.domains == "hidden":
+def _has_official_clips(test_set: TestSet, clips: LabelledScores) -> bool:
+    if test_set.part == "eval":
+        return len(clips.names) == len(evaluation_clip_names(test_set.edition, clips.group))
+    if test_set.edition.domains == "hidden":
         return len(clips.names) == _DEVELOPMENT_CLIPS
     return len(clips.names) >= _FEWEST_EARLY_DEVELOPMENT_CLIPS
 

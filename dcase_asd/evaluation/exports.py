@@ -1,20 +1,19 @@
 """A leaderboard as JSON, CSV, Markdown or LaTeX. Names stay text in each."""
 
-import json
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, fields
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
-from dcase_asd.challenge.csv_text import csv_bytes
+import pandas as pd
+
+from dcase_asd.challenge.csv_text import safe_text
 from dcase_asd.errors import UserError
-from dcase_asd.evaluation.records import Leaderboard, Metrics, SystemResult
-from dcase_asd.evaluation.tables import TextTable, footnotes, machine_tables, ranking_table
+from dcase_asd.evaluation.as_json import as_json
+from dcase_asd.evaluation.records import Leaderboard
+from dcase_asd.evaluation.tables import TextTable, footnotes, leaderboard_frame, machine_tables, ranking_table
 from dcase_asd.files import write_atomically
 
-_METRICS = [key.name for key in fields(Metrics)]
 _LATEX = {character: "\\" + character for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -29,34 +28,18 @@ _LATEX = {character: "\\" + character for character in "#$%&_{}"} | {
 }
 
 
-def as_json(board: Leaderboard) -> str:
-    subject = board.subject
-    content = {
-        "systems": [_system_record(system) for system in board.systems],
-        "dataset": subject.name,
-        "part": subject.part,
-        "ranking": subject.edition.ranking,
-        "labels_from": subject.labels_from,
-        "synthetic": subject.synthetic,
-        "complete": board.complete,
-        "published": [asdict(published) for published in board.published],
-        "notes": board.notes,
-    }
-    return json.dumps(content, indent=2) + "\n"
-
-
 def as_csv(board: Leaderboard, by_machine: bool = False) -> bytes:
     """Fractions at full precision. `by_machine` adds a row for each system and machine type."""
-    columns = ["rank", "name", "kind", "machine", *_METRICS, "mean_rank", "low", "high", "seeds", "spread"]
-    rows: list[dict[str, Any]] = []
-    for system in board.systems:
-        kind = ("partial" if system.partial else "measured") + " on synthetic audio" * board.subject.synthetic
-        interval = system.interval._asdict() if system.interval else {}
-        rows.append(vars(system) | interval | {"kind": kind, "seeds": len(system.runs)})
-        for machine, metrics in system.machines.items() if by_machine else ():
-            rows.append(vars(metrics) | {"name": system.name, "kind": kind, "machine": machine})
-    rows += [vars(published) | {"kind": "published"} for published in board.published]
-    return csv_bytes([columns, *([row.get(column) for column in columns] for row in rows)])
+    return frame_csv(leaderboard_frame(board, by_machine))
+
+
+def frame_csv(frame: pd.DataFrame) -> bytes:
+    """A spreadsheet cannot take any of its text for a formula."""
+    safe = frame.copy()
+    for column in frame.select_dtypes(["object", "string"]):
+        safe[column] = frame[column].map(safe_text, na_action="ignore")
+    content = safe.to_csv(index=False, lineterminator="\n")
+    return content.encode(errors="surrogateescape")
 
 
 def as_markdown(board: Leaderboard, by_machine: bool = False) -> str:
@@ -91,8 +74,8 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", _one_line(text))
 
 
-def latex_text(text: str) -> str:
-    return _one_line(text).translate(str.maketrans(_LATEX))
+def latex_text(text: object) -> str:
+    return _one_line(str(text)).translate(str.maketrans(_LATEX))
 
 
 def _one_line(text: str) -> str:
@@ -104,47 +87,17 @@ def _tables(board: Leaderboard, by_machine: bool) -> list[TextTable]:
 
 
 def _markdown_table(table: TextTable) -> str:
-    def line(cells: Sequence[str]) -> str:
-        return f"| {' | '.join(map(markdown_text, cells))} |"
-
-    alignment = [":--" if column == table.name_column else "--:" for column in range(len(table.header))]
-    return "\n".join([f"**{markdown_text(table.title)}**", "", *map(line, [table.header, alignment, *table.rows])])
+    alignment = ["left" if column == table.name_column else "right" for column in table.cells]
+    body = table.cells.map(markdown_text).to_markdown(index=False, colalign=alignment, disable_numparse=True)
+    return f"**{markdown_text(table.title)}**\n\n{body}"
 
 
 def _latex_table(table: TextTable) -> str:
-    header, *rows = (" & ".join(map(latex_text, cells)) + r" \\" for cells in [table.header, *table.rows])
-    if table.published_rows:
-        rows.insert(-table.published_rows, r"\midrule")
-    alignment = "".join("l" if column == table.name_column else "r" for column in range(len(table.header)))
-    lines = [
-        r"\begin{table*}",
-        r"\centering\small",
-        rf"\caption{{{latex_text(table.title)}}}",
-        rf"\begin{{tabular}}{{{alignment}}}",
-        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-        r"\end{tabular}",
-        r"\end{table*}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _system_record(system: SystemResult) -> dict[str, Any]:
-    lead = system.lead
-    return {
-        "name": system.name,
-        "rank": system.rank,
-        **{key: getattr(system, key) for key in _METRICS},
-        "mean_rank": system.mean_rank,
-        "interval": system.interval,
-        "lead": lead and lead._asdict() | {"significant": lead.significant},
-        "seeds": [
-            {"seed": run.seed, "official_score": score}
-            for run, score in zip(system.runs, system.seed_scores, strict=True)
-        ],
-        "spread": system.spread,
-        "clips": system.clips,
-        "partial": system.partial,
-        "missing": [group._asdict() for group in system.missing],
-        "machines": {machine: vars(metrics) for machine, metrics in system.machines.items()},
-        "sections": [group._asdict() | vars(metrics) for group, metrics in system.sections.items()],
-    }
+    style = table.cells.style.hide().format(latex_text).format_index(latex_text, axis="columns")
+    return style.to_latex(
+        column_format="".join("l" if column == table.name_column else "r" for column in table.cells),
+        environment="table*",
+        position_float="centering",
+        caption=latex_text(table.title),
+        hrules=True,
+    ).replace(r"\centering", r"\centering\small", 1)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from dcase_asd.challenge.editions import Domain, Edition
 from dcase_asd.challenge.metrics import Flags, Floats, auc, decision_metrics, harmonic_mean, partial_auc
-from dcase_asd.evaluation.records import Cell, LabelledScores, Metrics, SectionResult
+from dcase_asd.evaluation.records import DomainResult, LabelledScores, Metrics, SectionResult
 
 
 def has_both_classes(clips: LabelledScores) -> bool:
@@ -26,14 +26,14 @@ def normal_clips_by_domain(clips: LabelledScores) -> dict[Domain | None, Flags]:
 def section_result(clips: LabelledScores) -> SectionResult:
     anomalous, scores = clips.anomalous, clips.scores
     pauc = partial_auc(anomalous, scores)
-    cells = []
+    domains = []
     for domain, normal in normal_clips_by_domain(clips).items():
         counted, inside = normal | anomalous, clips.domains[domain]
         decided = (
             (None,) * 3 if clips.decisions is None else decision_metrics(anomalous[inside], clips.decisions[inside])
         )
-        cells.append(Cell(domain, auc(anomalous[counted], scores[counted]), pauc, *decided))
-    return SectionResult(clips.group, auc(anomalous, scores), pauc, tuple(cells), clips)
+        domains.append(DomainResult(domain, auc(anomalous[counted], scores[counted]), pauc, *decided))
+    return SectionResult(clips.group, auc(anomalous, scores), pauc, tuple(domains), clips)
 
 
 def official_mean(edition: Edition, terms: Iterable[tuple[str, ArrayLike]]) -> Floats:
@@ -50,12 +50,12 @@ def official_mean(edition: Edition, terms: Iterable[tuple[str, ArrayLike]]) -> F
 
 
 def summarise(edition: Edition, sections: Sequence[SectionResult]) -> Metrics:
-    cells = [(section.group.machine, cell) for section in sections for cell in section.cells]
-    aucs = [(machine, cell.auc) for machine, cell in cells]
+    domains = [(section.group.machine, result) for section in sections for result in section.domains]
+    aucs = [(machine, result.auc) for machine, result in domains]
     paucs = [(section.group.machine, section.pauc) for section in sections]
 
     def domain_auc(domain: Domain) -> float | None:
-        terms = [(machine, cell.auc) for machine, cell in cells if cell.domain == domain]
+        terms = [(machine, result.auc) for machine, result in domains if result.domain == domain]
         return float(official_mean(edition, terms)) if terms else None
 
     # A harmonic mean of these three would be zero as soon as one section raises no alarm.
@@ -65,9 +65,9 @@ def summarise(edition: Edition, sections: Sequence[SectionResult]) -> Metrics:
         auc_source=domain_auc("source"),
         auc_target=domain_auc("target"),
         pauc=float(official_mean(edition, paucs)),
-        precision=_mean([cell.precision for _, cell in cells]),
-        recall=_mean([cell.recall for _, cell in cells]),
-        f1=_mean([cell.f1 for _, cell in cells]),
+        precision=_mean([result.precision for _, result in domains]),
+        recall=_mean([result.recall for _, result in domains]),
+        f1=_mean([result.f1 for _, result in domains]),
     )
 
 

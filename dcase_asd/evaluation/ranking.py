@@ -18,15 +18,15 @@ from dcase_asd.evaluation.records import (
     NothingToEvaluate,
     RunResult,
     SectionResult,
-    Subject,
     SystemResult,
+    TestSet,
 )
 
 _DIGITS = 12  # equal areas that were summed in another order still tie
 
 
 def rank_systems(
-    subject: Subject, runs_by_system: Mapping[str, Sequence[RunResult]], notes: Sequence[str], *, intervals: bool
+    test_set: TestSet, runs_by_system: Mapping[str, Sequence[RunResult]], notes: Sequence[str], *, intervals: bool
 ) -> Leaderboard:
     """The systems on the largest set of clips are ranked; the others follow without a rank."""
     notes = list(notes)
@@ -37,18 +37,18 @@ def rank_systems(
         if others := [run.seed for run in runs if _clips_key(run) != _clips_key(fullest)]:
             notes.append(f"{name}: left out seed {listing(others)}, scored on other clips than seed {fullest.seed}.")
         if fullest.sections:
-            cohorts.setdefault(_clips_key(fullest), []).append(_system_result(subject, name, alike))
+            cohorts.setdefault(_clips_key(fullest), []).append(_system_result(test_set, name, alike))
     if not cohorts:
-        raise NothingToEvaluate("\n".join([f"There is nothing to evaluate for {subject.name}.", *notes]))
+        raise NothingToEvaluate("\n".join([f"There is nothing to evaluate for {test_set.name}.", *notes]))
 
     first, *rest = sorted(cohorts.values(), key=lambda cohort: (-cohort[0].clips, -len(cohort)))
-    ordered = [_ranked(subject.edition, first), *(sorted(cohort, key=_by_score) for cohort in rest)]
+    ordered = [_ranked(test_set.edition, first), *(sorted(cohort, key=_by_score) for cohort in rest)]
     if intervals:
-        ordered = [_with_intervals(subject.edition, cohort) for cohort in ordered]
+        ordered = [_with_intervals(test_set.edition, cohort) for cohort in ordered]
     systems = tuple(system for cohort in ordered for system in cohort)
-    complete = coverage.is_complete(subject, systems[0])
-    published = PUBLISHED.get((subject.name, subject.part), ()) if complete else ()
-    return Leaderboard(subject, systems, complete, published, (*coverage.remarks(subject, systems), *notes))
+    complete = coverage.is_complete(test_set, systems[0])
+    published = PUBLISHED.get((test_set.name, test_set.part), ()) if complete else ()
+    return Leaderboard(test_set, systems, complete, published, (*coverage.remarks(test_set, systems), *notes))
 
 
 def _clip_count(run: RunResult) -> int:
@@ -61,9 +61,9 @@ def _clips_key(run: RunResult) -> Hashable:
     )
 
 
-def _system_result(subject: Subject, name: str, runs: Sequence[RunResult]) -> SystemResult:
+def _system_result(test_set: TestSet, name: str, runs: Sequence[RunResult]) -> SystemResult:
     def mean_of(choose: Callable[[Sequence[SectionResult]], Sequence[SectionResult]]) -> Metrics:
-        return mean_over_seeds([summarise(subject.edition, choose(run.sections)) for run in runs])
+        return mean_over_seeds([summarise(test_set.edition, choose(run.sections)) for run in runs])
 
     def of_machine(machine: str) -> Metrics:
         return mean_of(lambda sections: [section for section in sections if section.group.machine == machine])
@@ -72,7 +72,7 @@ def _system_result(subject: Subject, name: str, runs: Sequence[RunResult]) -> Sy
         return mean_of(lambda sections: [sections[position]])
 
     groups = [section.group for section in runs[0].sections]
-    seeds = [summarise(subject.edition, run.sections) for run in runs]
+    seeds = [summarise(test_set.edition, run.sections) for run in runs]
     scores = tuple(seed.official_score for seed in seeds)
     return SystemResult(
         **vars(mean_over_seeds(seeds)),
@@ -83,7 +83,7 @@ def _system_result(subject: Subject, name: str, runs: Sequence[RunResult]) -> Sy
         runs=tuple(runs),
         seed_scores=scores,
         spread=stdev(scores) if len(scores) > 1 else None,
-        missing=tuple(group for group in subject.groups if group not in groups),
+        missing=tuple(group for group in test_set.groups if group not in groups),
     )
 
 

@@ -26,7 +26,7 @@ class LabelledScores:
     decisions: Flags | None
 
 
-class Cell(NamedTuple):
+class DomainResult(NamedTuple):
     """One domain of one section, as the official means count it. From 2022 on, both domains share one pAUC."""
 
     domain: Domain | None
@@ -42,7 +42,7 @@ class SectionResult:
     group: Group
     auc: float  # over all the file's clips
     pauc: float
-    cells: tuple[Cell, ...]
+    domains: tuple[DomainResult, ...]
     clips: LabelledScores = field(repr=False)
 
 
@@ -111,7 +111,7 @@ class SystemResult(Metrics):
 
 
 @dataclass(frozen=True)
-class Subject:
+class TestSet:
     """The data that systems are evaluated on."""
 
     name: str  # the edition's year or years, or the name of the user's own recordings
@@ -124,7 +124,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Leaderboard:
-    subject: Subject
+    test_set: TestSet
     systems: tuple[SystemResult, ...]  # best first, then those that are not ranked
     complete: bool  # whether the ranked systems were scored on all of an edition's official test clips
     published: tuple[Published, ...]  # other people's figures, given only where `complete`

@@ -26,12 +26,12 @@ _DECISION_KEYS = ("precision", "recall", "f1")
 
 def write_result_csvs(board: Leaderboard, folder: str | PathLike[str]) -> list[Path]:
     """One file for each system and seed, named as the evaluator names it."""
-    edition = board.subject.edition
+    edition = board.test_set.edition
     pattern = "result_{}.csv" if edition.ranking == "mean-rank" else "{}_result.csv"
     contents: dict[Path, bytes] = {}
     for system in board.systems:
         for run in system.runs:
-            name = re.sub(r"[^\w.+=-]", "_", system.name) + f"_seed{run.seed}" * (len(system.runs) > 1)
+            name = re.sub(r"[^\w.+=-]", "_", system.name) + (f"_seed{run.seed}" if len(system.runs) > 1 else "")
             path = Path(folder, pattern.format(name))
             if path in contents:
                 raise UserError(f"Two systems would both be written to {path}. Rename one of their folders.")
@@ -67,27 +67,29 @@ def _rows_without_domains(sections: Sequence[SectionResult]) -> Iterator[Row]:
 def _rows_by_domain(sections: Sequence[SectionResult]) -> Iterator[Row]:
     yield ["section", "domain", *_COLUMNS.values()]
     for section in sorted(sections, key=lambda section: (section.group.domain, section.group.section)):
-        yield [f"{section.group.section:02d}", *section.cells[0]]
+        yield [f"{section.group.section:02d}", *section.domains[0]]
 
 
 def _rows_of_both_domains(sections: Sequence[SectionResult]) -> Iterator[Row]:
     decision_columns = [f"{_COLUMNS[key]} ({domain})" for key in _DECISION_KEYS for domain in DOMAINS]
     yield ["section", "AUC (all)", "AUC (source)", "AUC (target)", "pAUC", *decision_columns]
     for section in sections:
-        cells = {cell.domain: cell for cell in section.cells}
-        aucs = [getattr(cells.get(domain), "auc", None) for domain in DOMAINS]
-        decided = [getattr(cells.get(domain), key, None) for key in _DECISION_KEYS for domain in DOMAINS]
+        domains = {result.domain: result for result in section.domains}
+        aucs = [getattr(domains.get(domain), "auc", None) for domain in DOMAINS]
+        decided = [getattr(domains.get(domain), key, None) for key in _DECISION_KEYS for domain in DOMAINS]
         yield [f"{section.group.section:02d}", section.auc, *aucs, section.pauc, *decided]
     yield ["", "", *_COLUMNS.values()]
 
 
 def _mean_rows(sections: Sequence[SectionResult], ending: str) -> Iterator[Row]:
-    cells = [cell for section in sections for cell in section.cells]
-    means = {"arithmetic mean": cells, "harmonic mean": cells}
-    means |= {f"{domain} harmonic mean": [cell for cell in cells if cell.domain == domain] for domain in DOMAINS}
+    domains = [result for section in sections for result in section.domains]
+    means = {"arithmetic mean": domains, "harmonic mean": domains}
+    means |= {
+        f"{domain} harmonic mean": [result for result in domains if result.domain == domain] for domain in DOMAINS
+    }
     for label, chosen in means.items():
         mean = fmean if label == "arithmetic mean" else harmonic_mean
-        columns = [[getattr(cell, key) for cell in chosen] for key in _COLUMNS]
+        columns = [[getattr(result, key) for result in chosen] for key in _COLUMNS]
         yield [
             label + ending,
             "",

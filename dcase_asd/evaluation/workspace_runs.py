@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from dcase_asd.challenge.ground_truth import GroundTruth, Label
 from dcase_asd.data.dataset import Dataset
-from dcase_asd.errors import UserError, listing, unknown
-from dcase_asd.evaluation.judge import Judge
+from dcase_asd.errors import listing
+from dcase_asd.evaluation.evaluator import Evaluator
 from dcase_asd.evaluation.official import summarise
-from dcase_asd.evaluation.records import RunResult, Subject
+from dcase_asd.evaluation.records import RunResult, TestSet
 from dcase_asd.workspace.run import Run
 
 
@@ -22,28 +21,21 @@ def development_truth(dataset: Dataset) -> GroundTruth:
     return GroundTruth("the prepared data", labels)
 
 
-def choose_runs(runs: Sequence[Run], recipes: Sequence[str]) -> list[Run]:
-    """Those of the named systems, a recipe's name or file standing for all its variants; all if none is named."""
-    wanted = {Path(name).stem if name.lower().endswith((".yaml", ".yml")) else name for name in recipes}
-    known = sorted({name for run in runs for name in (run.system.name, run.system.recipe_name)})
-    for name in sorted(wanted.difference(known)):
-        raise UserError(unknown("trained system", name, known))
-    return [run for run in runs if not wanted or wanted & {run.system.name, run.system.recipe_name}]
-
-
-def judge_runs(runs: Sequence[Run], subject: Subject, judge: Judge) -> tuple[dict[str, list[RunResult]], list[str]]:
+def results_of_runs(
+    runs: Sequence[Run], test_set: TestSet, evaluator: Evaluator
+) -> tuple[dict[str, list[RunResult]], list[str]]:
     """The results by system, and notes on the runs whose files could not be used."""
     results: dict[str, list[RunResult]] = {}
     notes = []
     for run in runs:
-        files = run.files(subject.part)
-        scores = {group: path for group, path in files.scores.items() if group in subject.groups}
+        files = run.files(test_set.part)
+        scores = {group: path for group, path in files.scores.items() if group in test_set.groups}
         results.setdefault(run.system.name, []).append(
-            RunResult(run.seed, judge.sections(scores, files.decisions), run)
+            RunResult(run.seed, evaluator.sections(scores, files.decisions), run)
         )
         step = f"Run: dcase-asd run --recipe {run.system.name} --year {run.dataset.name}"
         step += f" --seed {run.seed}" if run.seed else ""
-        if stale := sorted({group.machine for group in files.stale if group in subject.groups}):
+        if stale := sorted({group.machine for group in files.stale if group in test_set.groups}):
             notes.append(f"{run.name}: scores for {listing(stale)} are out of date and were not used. {step}")
         elif not scores:
             notes.append(f"{run.name} has no scores for these clips yet. {step}")
@@ -53,7 +45,7 @@ def judge_runs(runs: Sequence[Run], subject: Subject, judge: Judge) -> tuple[dic
 def development_results(run: Run) -> dict[str, dict[str, float]]:
     """The `results.development_dataset` of meta.yaml, in per cent, for each machine type that is scored in full."""
     dataset, edition = run.dataset, run.dataset.edition
-    sections = Judge(edition, development_truth(dataset)).sections(run.files("dev").scores, {})
+    sections = Evaluator(edition, development_truth(dataset)).sections(run.files("dev").scores, {})
     results = {}
     for machine in dataset.machines:
         own = [section for section in sections if section.group.machine == machine]

@@ -1,8 +1,7 @@
 """Explaining a nearest-neighbour score."""
 
-import numpy as np
-
-from dcase_asd.explanation.case import Case, Findings
+from dcase_asd.challenge.editions import Section
+from dcase_asd.explanation.explained_clip import ExplainedClip, Findings
 from dcase_asd.explanation.picture import Box, Grid, Panel, band_of
 from dcase_asd.features.spectral_views import RANGES, VIEWS, SpectralViews, range_edges
 from dcase_asd.progress import SILENT
@@ -11,14 +10,14 @@ from dcase_asd.scoring.neighbours import NearestNeighbour
 _MARKED = 3
 
 
-def explain_neighbours(case: Case, scorer: NearestNeighbour) -> Findings:
-    machine, section, _ = case.group
-    embedding = case.model.embed(case.features, [case.group], np.array([0]), SILENT)
-    distances = scorer.band_distances(case.model.scorer_state(machine, section), embedding)[:, 0]  # (bands, references)
+def explain_neighbours(clip: ExplainedClip, scorer: NearestNeighbour) -> Findings:
+    section = Section.of(clip.group)
+    embedding = clip.detector.embed(clip.features, [clip.group], SILENT)
+    distances = scorer.band_distances(clip.detector.scorer_state(section), embedding)[:, 0]  # (bands, references)
     by_band = distances.min(axis=1)
-    shown = case.spectrogram(case.clip.name, case.clip)
+    shown = clip.spectrogram(clip.segment.file.name, clip.segment)
     title = "Distance to the nearest normal clip in each band; their mean is the score"
-    if isinstance(case.recipe.features, SpectralViews) and scorer.per_band:
+    if isinstance(clip.detector.recipe.features, SpectralViews) and scorer.per_band:
         edges = range_edges()
         names = [[f"{view[i] / 1000:.1f}-{view[i + 1] / 1000:.1f} kHz" for i in range(RANGES)] for view in edges]
         worst = [divmod(int(band), RANGES) for band in by_band.argsort()[::-1][:_MARKED]]
@@ -33,11 +32,11 @@ def explain_neighbours(case: Case, scorer: NearestNeighbour) -> Findings:
     if scorer.references == "all":  # other references are not clips
         bank = [
             number
-            for number, (own_machine, own_section, _) in enumerate(case.model.record.clips)
-            if own_machine == machine and (own_section == section or not scorer.per_section)
+            for number, other in enumerate(clip.detector.record.clips)
+            if other.machine == section.machine and (other.section == section.number or not scorer.per_section)
         ]
-        name, file = case.training_clip(bank[distances.mean(axis=0).argmin()])
+        name, segment = clip.training_clip(bank[distances.mean(axis=0).argmin()])
         sentence += f" The nearest normal clip is {name}."
-        if file:
-            panels.append(case.spectrogram(f"Nearest normal: {name}", file)._replace(boxes=shown.boxes))
+        if segment:
+            panels.append(clip.spectrogram(f"Nearest normal: {name}", segment)._replace(boxes=shown.boxes))
     return Findings(panels, sentence)

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from dcase_asd.explanation.case import Case, Findings
+from dcase_asd.explanation.explained_clip import ExplainedClip, Findings
 from dcase_asd.explanation.picture import Box, Panel, Spectrogram
 from dcase_asd.networks.autoencoder import DenseAutoencoder
 from dcase_asd.networks.base import Batch
@@ -12,19 +12,19 @@ from dcase_asd.training.windows import Windows
 
 
 @torch.inference_mode()
-def explain_network(case: Case) -> Findings:
-    network = case.model.network
-    windows = Windows(case.model.examples(case.features, [case.group]), next(network.parameters()).device)
+def explain_network(clip: ExplainedClip) -> Findings:
+    network = clip.detector.network
+    windows = Windows(clip.detector.examples(clip.features, [clip.group]), next(network.parameters()).device)
     places = windows.tensor(windows.places(np.array([0])))
     batches = [windows.cut(some) for some in places.split(windows.inference_batch_size)]
-    shown = case.spectrogram(case.clip.name, case.clip)
+    shown = clip.spectrogram(clip.segment.file.name, clip.segment)
     if isinstance(network, DenseAutoencoder):
         return _reconstruction(network, batches, shown)
     scores = torch.cat([network.score(batch) for batch in batches]).numpy(force=True)
     worst = int(scores.argmax())
     if isinstance(network, ProtoPNet):
-        return _prototypes(case, network, windows.cut(places[worst : worst + 1]), shown)
-    box = Box(int(places[worst, 1]), 0, case.model.record.window_frames, shown.values.shape[1])
+        return _prototypes(clip, network, windows.cut(places[worst : worst + 1]), shown)
+    box = Box(int(places[worst, 1]), 0, clip.detector.record.window_frames, shown.values.shape[1])
     over_time = shown._replace(title="Score of each window", heat=scores[:, None], heat_unit="score", boxes=[box])
     return Findings([shown, over_time], f"The window at {box.frame * shown.seconds_per_frame:.1f} s scores highest.")
 
@@ -44,7 +44,7 @@ def _reconstruction(network: DenseAutoencoder, batches: list[Batch], shown: Spec
     )
 
 
-def _prototypes(case: Case, network: ProtoPNet, batch: Batch, shown: Spectrogram) -> Findings:
+def _prototypes(clip: ExplainedClip, network: ProtoPNet, batch: Batch, shown: Spectrogram) -> Findings:
     distances = network.distances(batch)[0].numpy(force=True)  # (prototypes, rows, columns)
     prototype, row, column = map(int, np.unravel_index(distances.argmin(), distances.shape))
     cell, (height, length) = network.spec.pool**4, network.prototypes.shape[2:]
@@ -71,10 +71,10 @@ def _prototypes(case: Case, network: ProtoPNet, batch: Batch, shown: Spectrogram
         shown._replace(title="The region nearest to a prototype; its distance is the score", boxes=[best]),
     ]
     sentence = f"The region from {best.frame * shown.seconds_per_frame:.1f} s is nearest to prototype {prototype + 1}"
-    clip, *origin = network.origins[prototype].tolist()
-    if clip < 0:
+    number, *origin = network.origins[prototype].tolist()
+    if number < 0:
         return Findings(panels, f"{sentence}, which was never projected onto a training clip.")
-    name, file = case.training_clip(clip)
-    if file:
-        panels.append(filled(case.spectrogram(f"The prototype, in {name}", file))._replace(boxes=[region(*origin)]))
+    name, segment = clip.training_clip(number)
+    if segment:
+        panels.append(filled(clip.spectrogram(f"The prototype, in {name}", segment))._replace(boxes=[region(*origin)]))
     return Findings(panels, f"{sentence}, which is a patch of the training clip {name}.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dcase_asd.features.spectra import mel_edges
+from dcase_asd.features.mel import mel_edges
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,13 +1,14 @@
 """What every kind of features has in common."""
 
-from collections.abc import Callable
-from typing import ClassVar, Literal
+from collections.abc import Callable, Mapping
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from dcase_asd.components import Component
+from dcase_asd.features.mel import MelBank, MelFilters, build_filters
 
 Array = NDArray[np.float32]
 Extractor = Callable[[Array], Array]
@@ -22,6 +23,8 @@ class Features(Component):
     channel: int = Field(0, ge=0)  # nothing is mixed down; in two-channel editions 0 is the near microphone
     cancel_far: bool | Literal["auto"] = False  # auto: in two-channel editions
 
+    _saved_filters: dict[str, MelFilters] = PrivateAttr(default_factory=dict)
+
     def extractor(self, device: str) -> Extractor:
         """A function from samples, shaped (samples,), to the matrix. Several threads call it at once."""
         raise NotImplementedError
@@ -29,6 +32,19 @@ class Features(Component):
     def embed(self, matrix: Array) -> Array:
         """A clip's embedding where there is no network, shaped (bands, size)."""
         return matrix if self.pooled else matrix.mean(axis=0, keepdims=True)
+
+    def mel_banks(self) -> tuple[MelBank, ...]:
+        """The banks whose `filters` it uses. Their weights are saved with a model."""
+        return ()
+
+    def filters(self, bank: MelBank) -> MelFilters:
+        return self._saved_filters.get(bank.name) or build_filters(bank)
+
+    def with_filters(self, weights: Mapping[str, Array]) -> Self:
+        """A copy that uses a saved model's filter weights, given by the name of their bank."""
+        copy = self.model_copy()
+        copy._saved_filters = {name: MelFilters(array) for name, array in weights.items()}
+        return copy
 
     def parameter_count(self) -> int:
         return 0

@@ -1,11 +1,10 @@
 """From a file's channels to the one signal that features are made of."""
 
-from pathlib import Path
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from dcase_asd.data.audio import read_audio
+from dcase_asd.data.dataset import Segment
 from dcase_asd.errors import UserError
 from dcase_asd.features.base import Array, Features
 from dcase_asd.features.spectra import hann
@@ -15,9 +14,10 @@ _PEAK = 0.9
 _LEAST_REMAINDER = 1e-5  # of the near channel's power; less means that the far channel is a copy of it
 
 
-def read_signal(path: Path, features: Features) -> Array:
+def read_signal(segment: Segment, features: Features) -> Array:
     """Shaped (samples,)."""
-    channels = read_audio(path)
+    path = segment.file
+    channels = read_audio(path, segment.start, segment.stop)
     if features.channel >= len(channels):
         raise UserError(f"{path} has {len(channels)} channel(s), but features.channel is {features.channel}.")
     near = channels[features.channel]

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from dcase_asd.features.base import Array, Extractor, Features
+from dcase_asd.features.mel import MelBank
 from dcase_asd.features.spectra import decibels, mel_power
 
 
@@ -23,10 +24,13 @@ class LogMel(Features):
             raise ValueError("window cannot be longer than fft_size")
         return self
 
+    def mel_banks(self) -> tuple[MelBank, ...]:
+        return (MelBank(self.bands, self.fft_size),)
+
     def spectrogram(self, samples: Array) -> Array:
         """In dB, shaped (frames, bands)."""
-        power = mel_power(samples, fft_size=self.fft_size, hop=self.hop, bands=self.bands, window=self.window)
-        return decibels(power, self.offset)
+        filters = self.filters(*self.mel_banks())
+        return decibels(mel_power(samples, filters, hop=self.hop, window=self.window), self.offset)
 
     def extractor(self, device: str) -> Extractor:
         return self.spectrogram

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from dcase_asd.data.dataset import SAMPLE_RATE
 from dcase_asd.features.base import Array, Extractor, Features
 from dcase_asd.features.log_mel import rank_pool
-from dcase_asd.features.spectra import decibels, mel_edges, mel_power, power_spectra
+from dcase_asd.features.mel import MelBank, MelFilters, mel_edges
+from dcase_asd.features.spectra import decibels, mel_power, power_spectra
 
 VIEWS = ("steady spectrum", "peaks", "clicks", "rhythm")
 RANGES = 8  # of frequency in each view
@@ -27,8 +28,12 @@ class SpectralViews(Features):
 
     kind: str = "spectral-views"
 
+    def mel_banks(self) -> tuple[MelBank, ...]:
+        return MelBank(_PEAK_BANDS, 1024), MelBank(_CLICK_BANDS, 4 * _CLICK_HOP)
+
     def extractor(self, device: str) -> Extractor:
-        return _views
+        peak_filters, click_filters = map(self.filters, self.mel_banks())
+        return lambda samples: _views(samples, peak_filters, click_filters)
 
     def describe(self) -> str:
         return "mean, peak, transient and modulation spectra"
@@ -40,9 +45,9 @@ def range_edges() -> NDArray[np.float64]:
     return np.stack([np.linspace(0, SAMPLE_RATE / 2, RANGES + 1), *mel, mel[1]])
 
 
-def _views(samples: Array) -> Array:
-    brief = mel_power(samples, fft_size=4 * _CLICK_HOP, hop=_CLICK_HOP, bands=_CLICK_BANDS)
-    views = (_steady(samples), _peaks(samples), _clicks(brief), _rhythm(brief))
+def _views(samples: Array, peak_filters: MelFilters, click_filters: MelFilters) -> Array:
+    brief = mel_power(samples, click_filters, hop=_CLICK_HOP)
+    views = (_steady(samples), _peaks(samples, peak_filters), _clicks(brief), _rhythm(brief))
     embedding = np.zeros((len(views), RANGES, _STEADY_FFT // 2 // RANGES), np.float32)
     for rows, view in zip(embedding, views, strict=True):
         rows[:, : view.size // RANGES] = view.reshape(RANGES, -1)
@@ -56,9 +61,9 @@ def _steady(samples: Array) -> Array:
     return np.concatenate(spectra).mean(axis=0)[1:]
 
 
-def _peaks(samples: Array) -> Array:
+def _peaks(samples: Array, filters: MelFilters) -> Array:
     """Each band's loudest moments, whenever they come: knocks and squeaks."""
-    return rank_pool(decibels(mel_power(samples, fft_size=1024, hop=512, bands=_PEAK_BANDS)), (_PEAK_DECAY,))
+    return rank_pool(decibels(mel_power(samples, filters, hop=512)), (_PEAK_DECAY,))
 
 
 def _clicks(power: Array) -> Array:

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import jinja2
 
-from dcase_asd.challenge.editions import Group
+from dcase_asd.challenge.editions import Group, Section
+from dcase_asd.detectors.records import AnyRecord, DetectorRecord
 from dcase_asd.errors import UserError
 from dcase_asd.evaluation import tables
 from dcase_asd.evaluation.coverage import group_name
-from dcase_asd.evaluation.records import LabelledScores, Leaderboard, Subject, SystemResult
+from dcase_asd.evaluation.records import LabelledScores, Leaderboard, SystemResult, TestSet
 from dcase_asd.html_report.charts import Axis, Chart, distribution_chart, learning_chart, roc_chart
 from dcase_asd.html_report.media import Media, clip_media
 from dcase_asd.html_report.mistakes import Mistake, worst_mistakes
 from dcase_asd.progress import Progress
-from dcase_asd.workspace.records import ModelRecord
 
 _MOST_SYSTEMS_IN_DETAIL = 8  # the style sheet has this many colours
 _MOST_CLIPS = 112  # with picture and sound, which keeps the page under 20 MB
@@ -49,9 +49,9 @@ def render_page(board: Leaderboard, progress: Progress) -> str:
     shown = board.systems[:_MOST_SYSTEMS_IN_DETAIL]
     machines = sorted({machine for system in board.systems for machine in system.machines})
     counts = _mistakes_to_show(len(shown), len(machines))
-    details = [_details(board.subject, place, system, counts[place]) for place, system in enumerate(shown)]
+    details = [_details(board.test_set, place, system, counts[place]) for place, system in enumerate(shown)]
     sections = [
-        MachineSection(name, _roc_charts(board.subject, name, shown), [own[name] for own in details if name in own])
+        MachineSection(name, _roc_charts(board.test_set, name, shown), [own[name] for own in details if name in own])
         for name in machines
     ]
     environment = jinja2.Environment(
@@ -64,8 +64,8 @@ def render_page(board: Leaderboard, progress: Progress) -> str:
     environment.filters["percent"] = tables.percent
     return environment.get_template("page.html").render(
         board=board,
-        title=tables.title(board.subject),
-        score_header=tables.score_header(board.subject),
+        title=tables.title(board.test_set),
+        score_header=tables.score_header(board.test_set),
         row_name=tables.row_name,
         ranking=tables.ranking_table(board),
         footnotes=list(tables.footnotes(board)),
@@ -95,31 +95,31 @@ def _files(system: SystemResult, machine: str) -> list[LabelledScores]:
     return [section.clips for section in system.runs[0].sections if section.group.machine == machine]
 
 
-def _roc_charts(subject: Subject, machine: str, systems: Sequence[SystemResult]) -> list[Chart]:
+def _roc_charts(test_set: TestSet, machine: str, systems: Sequence[SystemResult]) -> list[Chart]:
     curves: dict[Group, dict[int, tuple[str, LabelledScores]]] = {}
     for place, system in enumerate(systems):
         for clips in _files(system, machine):
             curves.setdefault(clips.group, {})[place] = (system.name, clips)
-    return [roc_chart(group_name(subject.edition, group), own) for group, own in curves.items()]
+    return [roc_chart(group_name(test_set.edition, group), own) for group, own in curves.items()]
 
 
-def _details(subject: Subject, place: int, system: SystemResult, count: int) -> dict[str, Detail]:
+def _details(test_set: TestSet, place: int, system: SystemResult, count: int) -> dict[str, Detail]:
     """By machine type."""
     run = system.runs[0].run
     thresholds = {key: threshold.value for key, threshold in run.thresholds().items()} if run else {}
 
     def example(mistake: Mistake) -> Example:
-        clips = run.dataset.test_clips(subject.part)[mistake.group] if run else []
+        clips = run.dataset.test_clips(test_set.part)[mistake.group] if run else []
         file = next((run.dataset.file(clip) for clip in clips if run and clip.name == mistake.name), None)
-        return Example(mistake, thresholds.get(mistake.group[:2]), file)
+        return Example(mistake, thresholds.get(Section.of(mistake.group)), file)
 
     details = {}
     for machine in system.machines:
         files = _files(system, machine)
         width = 220 if len({clips.group.section for clips in files}) > 1 else 700  # pixels
         distributions = [
-            distribution_chart(group_name(subject.edition, Group(*key)), list(own), thresholds.get(key), width)
-            for key, own in groupby(files, lambda clips: clips.group[:2])
+            distribution_chart(group_name(test_set.edition, Group(*key)), list(own), thresholds.get(key), width)
+            for key, own in groupby(files, lambda clips: Section.of(clips.group))
         ]
         examples = list(map(example, worst_mistakes(files, count)))
         details[machine] = Detail(place, system, distributions, examples, count > 0)
@@ -127,11 +127,12 @@ def _details(subject: Subject, place: int, system: SystemResult, count: int) -> 
 
 
 def _learning_charts(system: SystemResult) -> list[Chart]:
-    def charts(name: str, model: ModelRecord) -> Iterator[Chart]:
-        if model.history:
+    def charts(name: str, model: AnyRecord) -> Iterator[Chart]:
+        if not isinstance(model, DetectorRecord):
+            for number, member in enumerate(model.members, 1):
+                yield from charts(f"{name}, member {number}", member)
+        elif model.history:
             yield learning_chart(name, model.history)
-        for number, member in enumerate(model.members, 1):
-            yield from charts(f"{name}, member {number}", member)
 
     run = system.runs[0].run
     return [chart for scope, model in (run.models() if run else {}).items() for chart in charts(scope.name, model)]

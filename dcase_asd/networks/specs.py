@@ -144,4 +144,4 @@ class MultiBranchSpec(ClassifierSpec):
         return 70_016, 1  # the spectrum branch's three convolutions then leave one position
 
     def describe(self) -> str:
-        return "multi-branch CNN with sub-cluster AdaCos" + " and FeatEx" * self.featex
+        return "multi-branch CNN with sub-cluster AdaCos" + (" and FeatEx" if self.featex else "")

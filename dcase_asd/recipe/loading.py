@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dcase_asd.challenge.editions import EDITIONS, own_edition
+from dcase_asd.challenge.editions import EDITIONS, KNOWN_MACHINES, own_edition
 from dcase_asd.errors import UserError, unknown
 from dcase_asd.recipe.schema import MAX_MEMBERS, AnyRecipe, Recipe, parse_recipe
 from dcase_asd.recipe.settings import overrule_exceptions, with_settings
@@ -43,6 +43,11 @@ def load_recipe(recipe: str | Path, settings: Mapping[str, Any] | None = None) -
     return changed(loaded, settings or {})
 
 
+def read_unchecked(recipe: str | Path) -> dict[str, Any]:
+    """The values in a recipe's file. It needs none of the plug-ins that they name."""
+    return _read(recipe_file(recipe), ())
+
+
 def changed(recipe: AnyRecipe, settings: Mapping[str, Any]) -> AnyRecipe:
     if isinstance(recipe, Recipe) and not recipe.network and not any(key.startswith("network") for key in settings):
         # One --epochs can then serve a list of recipes, some of which train nothing.
@@ -69,11 +74,10 @@ def _validated(values: dict[str, Any], origin: str) -> AnyRecipe:
             if year not in EDITIONS:
                 raise UserError(f"{origin}, editions: {unknown('edition', year, EDITIONS)}")
             recipe.applied(EDITIONS[year])
-        known = {machine for edition in EDITIONS.values() for machine in edition.machines}
         for machine in recipe.machines:
-            if machine not in known and machine.lower() in map(str.lower, known):
-                raise UserError(f"{origin}, machines: {unknown('machine type', machine, sorted(known))}")
-            recipe.applied(own_edition("", {}), machine)
+            if machine not in KNOWN_MACHINES and machine.lower() in map(str.lower, KNOWN_MACHINES):
+                raise UserError(f"{origin}, machines: {unknown('machine type', machine, KNOWN_MACHINES)}")
+            recipe.applied(own_edition("", ()), machine)
     return recipe
 
 

@@ -5,12 +5,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from dcase_asd.challenge.editions import Edition
+from dcase_asd.components import Component
 from dcase_asd.features import log_mel, pretrained, spectral_views
 from dcase_asd.features.base import Features, Waveform
 from dcase_asd.networks.specs import NetworkSpec
 from dcase_asd.recipe.settings import with_settings
 from dcase_asd.scoring import gaussians, neighbours
 from dcase_asd.scoring.base import Scorer
+from dcase_asd.scoring.fusion import FusionRule
 from dcase_asd.scoring.thresholds import ThresholdRule
 from dcase_asd.training.settings import Training
 from dcase_asd.yaml_files import Schema, checked
@@ -56,13 +58,20 @@ class Recipe(Schema):
             raise ValueError(f"the scorer '{self.scorer.kind}' does not suit the network '{self.network.kind}'")
         return self
 
+    @property
+    def components(self) -> list[Component]:
+        return [part for part in (self.features, self.network, self.scorer) if part]
+
     def applied(self, edition: Edition, machine: str | None = None) -> "Recipe":
-        """With the exceptions for this edition and machine type worked in."""
-        settings = self.editions.get(edition.name, {}) | self.machines.get(machine or "", {})
-        values = with_settings(self.model_dump(mode="json", exclude={"editions", "machines"}), settings, self.name)
-        if values["features"]["cancel_far"] == "auto":
-            values["features"]["cancel_far"] = edition.channels == 2
-        return checked(Recipe, values, f"The recipe {self.name} for {machine or edition.name}")
+        """The recipe with its exceptions for this edition and machine type worked in."""
+        recipe = self.model_copy(update={"editions": {}, "machines": {}})
+        if settings := self.editions.get(edition.name, {}) | self.machines.get(machine or "", {}):
+            values = with_settings(recipe.model_dump(mode="json"), settings, self.name)
+            recipe = checked(Recipe, values, f"The recipe {self.name} for {machine or edition.name}")
+        if recipe.features.cancel_far != "auto":
+            return recipe
+        features = recipe.features.model_copy(update={"cancel_far": edition.channels == 2})
+        return recipe.model_copy(update={"features": features})
 
     def identity(self) -> object:
         """All that can change a result, which the name and the summary cannot."""
@@ -83,7 +92,7 @@ class Ensemble(Schema):
     name: Name
     summary: str = ""
     members: tuple[Member, ...] = Field(min_length=1, max_length=MAX_MEMBERS)
-    fusion: Literal["mean", "max", "min"] = "mean"
+    fusion: FusionRule = "mean"
     threshold: ThresholdRule = ThresholdRule()
 
     def runs(self, seed: int) -> list[tuple[Member, int]]:

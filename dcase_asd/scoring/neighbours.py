@@ -42,7 +42,7 @@ class NearestNeighbour(Scorer):
             nearest, distance, density = self._neighbourhoods(references, norms)
             if self.density == "ratio":
                 typical = np.maximum(np.median(density, axis=1, keepdims=True), _LEAST_DISTANCE)
-                strength = 1 - self.density_shrinkage * min(1, self.density_neighbours / points.shape[1])
+                strength = 1 - min(1, self.density_neighbours / points.shape[1]) if self.density_shrinkage else 1
                 # Duplicate clips have no distance between them, and would make every other clip look remote.
                 scale = 1 / (typical * np.maximum(density / typical, 0.1) ** strength)
             elif self.density == "difference":
@@ -65,7 +65,7 @@ class NearestNeighbour(Scorer):
 
     def describe(self) -> str:
         density = "" if self.density == "none" else f" with local density ({self.density})"
-        return f"{'per-band ' * self.per_band}{self.distance} nearest neighbour{density}"
+        return f"{'per-band ' if self.per_band else ''}{self.distance} nearest neighbour{density}"
 
     def domain_method(self) -> str | None:
         methods = {"kmeans": "k-means of the source domain beside all target clips", "smote": "SMOTE"}

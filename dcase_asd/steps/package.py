@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 import filelock
@@ -17,15 +16,18 @@ from dcase_asd.challenge.submission.layout import PLACEHOLDER, TASK, system_labe
 from dcase_asd.challenge.submission.team import TEMPLATE, Team, read_team
 from dcase_asd.errors import UserError, bulleted, listing
 from dcase_asd.evaluation.coverage import group_name
-from dcase_asd.files import read_limited, write_atomically
-from dcase_asd.progress import SILENT, Progress
-from dcase_asd.steps.submitted_systems import Candidate, Selection, described_by, select_systems
+from dcase_asd.files import AnyPath, read_limited, write_atomically
+from dcase_asd.options import takes
+from dcase_asd.steps.submitted_systems import (
+    DEFAULT_OUTPUT,
+    Candidate,
+    Selection,
+    SystemChoice,
+    described_by,
+    select_systems,
+)
 from dcase_asd.steps.validate import fault_lines, validate
-from dcase_asd.workspace.store import Workspace, WorkspaceLike
 
-AnyPath = str | PathLike[str]
-
-DEFAULT_OUTPUT = Path("submissions")
 USUAL_FOLDERS = (Path(), DEFAULT_OUTPUT)
 TEAM_FILE = "team.yaml"
 REPORT_FILE = "report.pdf"
@@ -44,21 +46,16 @@ class Submission:
     warnings: tuple[Fault, ...]
 
 
-def package(
-    recipes: Sequence[str | Path] = (),
-    *,
-    year: int | str | None = None,
-    team: AnyPath | None = None,
-    report: AnyPath | None = None,
-    rehearsal: bool = False,
-    seed: int | None = None,
-    systems: Sequence[AnyPath] = (),
-    output: AnyPath = DEFAULT_OUTPUT,
-    overwrite: bool = False,
-    look_in: Sequence[Path] = USUAL_FOLDERS,
-    workspace: WorkspaceLike = None,
-    progress: Progress = SILENT,
-) -> Submission:
+@dataclass(frozen=True, kw_only=True)
+class PackageRequest(SystemChoice):
+    report: AnyPath | None = None
+    rehearsal: bool = False
+    overwrite: bool = False
+    look_in: Sequence[Path] = USUAL_FOLDERS
+
+
+@takes(PackageRequest)
+def package(request: PackageRequest) -> Submission:
     """Write a validated archive into the folder `output`, or refuse with a list of all that is missing.
 
     :param recipes: the runs to submit, in order. With no `systems` either, all that have evaluation scores.
@@ -67,20 +64,23 @@ def package(
     :param overwrite: replace a different archive of the same name.
     :param look_in: where `team.yaml` and `report.pdf` are looked for if they are not given.
     """
-    selection = select_systems(recipes, [Path(path) for path in systems], year, seed, Workspace(workspace), progress)
+    selection, rehearsal = select_systems(request), request.rehearsal
     edition = selection.edition
-    team_file, report_file = find_file(team, TEAM_FILE, look_in), find_file(report, REPORT_FILE, look_in)
+    team_file = find_file(request.team, TEAM_FILE, request.look_in)
+    report_file = find_file(request.report, REPORT_FILE, request.look_in)
     authors, team_faults = _read_team(team_file)
     faults = [*_system_faults(selection), *_report_faults(report_file), *team_faults]
     _refuse_any([fault for fault in faults if fault.severity == "error" or not rehearsal], edition)
 
-    entries = described_by(authors, selection.systems, progress)
+    entries = described_by(authors, selection.systems, request.progress)
     pdf = read_limited(report_file, MAX_REPORT_BYTES) if report_file else placeholder_report()
-    notice = f"A rehearsal{' on synthetic audio' * selection.synthetic}. It is not a submission: do not send it in."
+    audio = " on synthetic audio" if selection.synthetic else ""
+    notice = f"A rehearsal{audio}. It is not a submission: do not send it in."
     content = archive_bytes(edition, authors, entries, pdf, notice if rehearsal else None)
-    path = Path(output) / f"{'rehearsal_' * rehearsal}{authors.team_label}_{TASK}_{edition.name}.zip"
+    prefix = "rehearsal_" if rehearsal else ""
+    path = Path(request.output) / f"{prefix}{authors.team_label}_{TASK}_{edition.name}.zip"
     warnings = _validated(content, edition, rehearsal)
-    _save(path, content, overwrite)
+    _save(path, content, request.overwrite)
     names = {system_label(authors.team_label, index): entry.name for index, entry in enumerate(entries, 1)}
     return Submission(path, edition.name, rehearsal, names, team_file, report_file, warnings)
 
@@ -164,7 +164,7 @@ def _refuse_any(faults: Sequence[Fault], edition: Edition) -> None:
     if faults:
         headline = f"No archive was written: this would not be a valid submission for {edition.name}."
         could_rehearse = all(fault.severity == "incomplete" for fault in faults)
-        hint = "\nTo try out the packaging with what there is, add --rehearsal." * could_rehearse
+        hint = "\nTo try out the packaging with what there is, add --rehearsal." if could_rehearse else ""
         raise UserError(bulleted(headline, (fault.message for fault in faults), _ALL) + hint)
 
 

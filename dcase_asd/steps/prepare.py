@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from dcase_asd.challenge.editions import EDITIONS, PARTS, Part, edition_of
+from dcase_asd.challenge.editions import PARTS, Part, edition_of
 from dcase_asd.data.dataset import Dataset, choose_machines
 from dcase_asd.data.own_layout import Role
 from dcase_asd.data.scan import Source
@@ -33,12 +33,13 @@ def prepare(
     :param test_normal: like `test_faulty`, a folder of your own test clips that lies outside `data`'s layout.
     """
     name = _dataset_name(year)
+    edition = edition_of(name) if name.isdecimal() else None
     store = Workspace(workspace)
     if download == (data is not None):
         raise UserError("Give either --data DIR, with audio that you have, or --download.")
     tests: dict[Role, str | Path | None] = {"test-normal": test_normal, "test-faulty": test_faulty}
     sources = [Source(Path(folder), role) for role, folder in tests.items() if folder]
-    if sources and name in EDITIONS:
+    if sources and edition:
         raise UserError("--test-normal and --test-faulty are for your own recordings. Use --name in place of --year.")
     if data is not None:
         sources.insert(0, Source(Path(data)))
@@ -51,13 +52,11 @@ def prepare(
         chosen = choose_machines(machines, edition.machines) if machines else ()
         download_edition(edition, chosen, folder, store.ground_truth_folder(name), progress, parts=parts)
         sources, machines = [Source(folder)], ()  # earlier downloads stay part of the data set
-    return manifest.prepare(store.data_folder(name), sources, machines, progress)
+    return manifest.prepare(store.data_folder(name), edition, sources, machines, progress)
 
 
 def _dataset_name(year: int | str) -> str:
     name = str(year)
-    if name.isdecimal():
-        return edition_of(name).name
     if not re.fullmatch(r"\w[\w.-]{0,59}", name):
         raise UserError(
             f"'{name}' cannot name a data set. Use up to 60 letters, digits, dots, hyphens and underscores."

@@ -8,12 +8,11 @@ from dcase_asd.challenge.submission.meta import SystemFacts, description_keys
 from dcase_asd.challenge.submission.team import read_team
 from dcase_asd.evaluation.exports import as_latex, as_markdown, latex_text, markdown_text
 from dcase_asd.evaluation.ranking import rank_systems
-from dcase_asd.evaluation.records import Leaderboard, RunResult, Subject
+from dcase_asd.evaluation.records import Leaderboard, RunResult, TestSet
 from dcase_asd.files import write_atomically
-from dcase_asd.progress import SILENT, Progress
-from dcase_asd.steps.package import DEFAULT_OUTPUT, TEAM_FILE, USUAL_FOLDERS, AnyPath, find_file
-from dcase_asd.steps.submitted_systems import Candidate, Selection, described_by, select_systems
-from dcase_asd.workspace.store import Workspace, WorkspaceLike
+from dcase_asd.options import takes
+from dcase_asd.steps.package import TEAM_FILE, USUAL_FOLDERS, find_file
+from dcase_asd.steps.submitted_systems import Candidate, Selection, SystemChoice, described_by, select_systems
 
 _HEADINGS = {
     "ensemble_method_subsystem_count": "Subsystems",
@@ -22,32 +21,25 @@ _HEADINGS = {
 }
 
 
-def write_report_material(
-    recipes: Sequence[str | Path] = (),
-    *,
-    year: int | str | None = None,
-    team: AnyPath | None = None,
-    seed: int | None = None,
-    systems: Sequence[AnyPath] = (),
-    output: AnyPath = DEFAULT_OUTPUT,
-    workspace: WorkspaceLike = None,
-    progress: Progress = SILENT,
-) -> list[Path]:
+@takes(SystemChoice)
+def write_report_material(choice: SystemChoice) -> list[Path]:
     """Describe the systems that `package` would take. It needs no report, team file or evaluation data."""
-    selection = select_systems(recipes, [Path(path) for path in systems], year, seed, Workspace(workspace), progress)
-    edition = selection.edition
-    chosen = described_by(read_team(find_file(team, TEAM_FILE, USUAL_FOLDERS)), selection.systems, progress)
+    selection = select_systems(choice)
+    edition, team = selection.edition, read_team(find_file(choice.team, TEAM_FILE, USUAL_FOLDERS))
+    chosen = described_by(team, selection.systems, choice.progress)
     titled = {f"System {index}: {system.facts.name}": system for index, system in enumerate(chosen, 1)}
     texts = {
         "systems.tex": "\n".join(_latex_system(title, system.facts, edition) for title, system in titled.items()),
         "systems.md": "\n".join(_markdown_system(title, system.facts, edition) for title, system in titled.items()),
     }
     if unscored := [system.name for system in chosen if not system.development]:
-        progress.note(f"The tables leave out {', '.join(unscored)}: no up-to-date scores for the development set.")
+        choice.progress.note(
+            f"The tables leave out {', '.join(unscored)}: no up-to-date scores for the development set."
+        )
     if len(unscored) < len(chosen):
         board = _leaderboard(selection, chosen)
         texts |= {"results.tex": as_latex(board, by_machine=True), "results.md": as_markdown(board, by_machine=True)}
-    folder = Path(output) / f"report-material-{edition.name}"
+    folder = Path(choice.output) / f"report-material-{edition.name}"
     for name in {"results.tex", "results.md"} - texts.keys():  # those of an earlier choice of systems
         (folder / name).unlink(missing_ok=True)
     for name, text in texts.items():
@@ -58,10 +50,10 @@ def write_report_material(
 def _leaderboard(selection: Selection, systems: Sequence[Candidate]) -> Leaderboard:
     edition = selection.edition
     groups = tuple(edition.groups("dev"))
-    subject = Subject(edition.name, edition, "dev", groups, "the test clips' names", selection.synthetic)
+    test_set = TestSet(edition.name, edition, "dev", groups, "the test clips' names", selection.synthetic)
     # Full names would make the tables wider than a page.
     results = {f"System {index}": [RunResult(None, system.development)] for index, system in enumerate(systems, 1)}
-    return rank_systems(subject, results, [], intervals=True)
+    return rank_systems(test_set, results, [], intervals=True)
 
 
 def _items(facts: SystemFacts, edition: Edition) -> Iterator[tuple[str, str]]:
@@ -82,6 +74,7 @@ def _latex_system(title: str, facts: SystemFacts, edition: Edition) -> str:
 
 
 def _markdown_system(title: str, facts: SystemFacts, edition: Edition) -> str:
-    items = [("Summary", facts.summary)] * bool(facts.summary) + list(_items(facts, edition))
+    summary = [("Summary", facts.summary)] if facts.summary else []
+    items = [*summary, *_items(facts, edition)]
     lines = (f"- **{heading}:** {markdown_text(text)}" for heading, text in items)
     return "\n".join([f"## {markdown_text(title)}", "", *lines, ""])

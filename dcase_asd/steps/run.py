@@ -1,20 +1,28 @@
 """`run`: from audio to the leaderboard, skipping what is up to date."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from dcase_asd.data.dataset import Dataset
 from dcase_asd.errors import UserError
 from dcase_asd.evaluation.records import Leaderboard
-from dcase_asd.progress import SILENT, Progress
-from dcase_asd.steps.evaluate import evaluate_runs
+from dcase_asd.options import takes
+from dcase_asd.pipeline.decisions import Decisions, write_decisions
+from dcase_asd.pipeline.models import train_models
+from dcase_asd.pipeline.request import Request
+from dcase_asd.pipeline.resolve import resolve_to_train
+from dcase_asd.pipeline.scores import write_scores
+from dcase_asd.steps.evaluate import EvaluationRequest, evaluate_runs
 from dcase_asd.steps.prepare import prepare
-from dcase_asd.steps.score import Decisions, write_decisions, write_scores
-from dcase_asd.steps.selection import with_epochs
-from dcase_asd.steps.train import fitter_for, train_on
 from dcase_asd.workspace.run import Run
-from dcase_asd.workspace.store import Workspace, WorkspaceLike
+from dcase_asd.workspace.store import Workspace
+
+
+@dataclass(frozen=True)
+class RunRequest(Request):
+    data: str | Path | None = None
 
 
 class Outcome(NamedTuple):
@@ -23,50 +31,20 @@ class Outcome(NamedTuple):
     leaderboard: Leaderboard | None  # None without labelled test clips of both kinds
 
 
-def run(
-    recipe: str | Path | None = None,
-    year: int | str | None = None,
-    data: str | Path | None = None,
-    *,
-    machines: Sequence[str] = (),
-    seed: int = 0,
-    epochs: int | None = None,
-    settings: Sequence[str] = (),
-    device: str = "auto",
-    workspace: WorkspaceLike = None,
-    progress: Progress = SILENT,
-) -> Outcome:
+@takes(RunRequest)
+def run(request: RunRequest) -> Outcome:
     """`prepare` if `data` is given, then `train`, `score`, `threshold` and `evaluate`."""
-    store = Workspace(workspace)
-    dataset = open_dataset(store, year, data, progress)
-    done, decisions = complete(store, dataset, recipe, machines, seed, with_epochs(settings, epochs), device, progress)
-    return Outcome(done, decisions, leaderboard_of(store, dataset, machines))
+    dataset = _dataset(request)
+    done, decisions = train_score_decide(request, dataset)
+    return Outcome(done, decisions, leaderboard_of(request.store, dataset, request.machines))
 
 
-def open_dataset(store: Workspace, year: int | str | None, data: str | Path | None, progress: Progress) -> Dataset:
-    if data is None:
-        return store.dataset(year, progress)
-    if year is None:
-        raise UserError("Say what --data holds: --year for an edition, or --name for your own recordings.")
-    return prepare(year, data, workspace=store, progress=progress)
-
-
-def complete(
-    store: Workspace,
-    dataset: Dataset,
-    recipe: str | Path | None,
-    machines: Sequence[str],
-    seed: int,
-    settings: Sequence[str],
-    device: str,
-    progress: Progress,
-) -> tuple[Run, list[Decisions]]:
-    """Train, score and decide."""
-    trained = train_on(store, dataset, recipe, machines, seed, settings, device, progress)
-    chosen = dataset.choose_machines(machines)
-    with trained.locked(progress):
-        write_scores(trained, fitter_for(store, dataset, device, progress), chosen)
-        return trained, write_decisions(trained, chosen)
+def train_score_decide(request: Request, dataset: Dataset) -> tuple[Run, list[Decisions]]:
+    resolved = resolve_to_train(request, dataset)
+    with resolved.run.locked(request.progress):
+        train_models(resolved)
+        write_scores(resolved)
+        return resolved.run, write_decisions(resolved)
 
 
 def leaderboard_of(store: Workspace, dataset: Dataset, machines: Sequence[str]) -> Leaderboard | None:
@@ -74,6 +52,16 @@ def leaderboard_of(store: Workspace, dataset: Dataset, machines: Sequence[str]) 
     labels = {
         clip.anomalous for clips in dataset.test_clips("dev").values() for clip in clips if clip.machine in chosen
     }
-    if labels != {False, True}:
+    if not labels >= {False, True}:
         return None
-    return evaluate_runs(dataset, store.runs(dataset), machines=machines, part="dev", workspace=store)
+    return evaluate_runs(
+        EvaluationRequest(machines=machines, part="dev", workspace=store), dataset, store.runs(dataset)
+    )
+
+
+def _dataset(request: RunRequest) -> Dataset:
+    if request.data is None:
+        return request.store.refreshed_dataset(request.year, request.progress)
+    if request.year is None:
+        raise UserError("Say what --data holds: --year for an edition, or --name for your own recordings.")
+    return prepare(request.year, request.data, workspace=request.store, progress=request.progress)

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from dcase_asd.challenge.editions import EDITIONS, Edition, Group, Part, edition_of
+from dcase_asd.challenge.editions import Edition, Group, Part, edition_of
 from dcase_asd.challenge.locations import Location
 from dcase_asd.challenge.score_files import read_decisions, read_scores
 from dcase_asd.challenge.submission.archive import Entry
@@ -17,14 +17,32 @@ from dcase_asd.challenge.submission.team import SystemNotes, Team
 from dcase_asd.challenge.system_files import SystemFiles
 from dcase_asd.data.dataset import Dataset
 from dcase_asd.errors import UserError, listing, unknown
-from dcase_asd.evaluation.judge import Judge
+from dcase_asd.evaluation.evaluator import Evaluator
 from dcase_asd.evaluation.outside import common_editions, either, find_runs
 from dcase_asd.evaluation.records import SectionResult
 from dcase_asd.evaluation.workspace_runs import development_results
-from dcase_asd.progress import Progress
-from dcase_asd.steps.selection import find_run
+from dcase_asd.files import AnyPath
+from dcase_asd.pipeline.lookup import Lookup
+from dcase_asd.progress import SILENT, Progress
 from dcase_asd.workspace.run import Run
-from dcase_asd.workspace.store import Workspace
+from dcase_asd.workspace.store import Workspace, WorkspaceLike
+
+DEFAULT_OUTPUT = Path("submissions")
+
+
+@dataclass(frozen=True)
+class SystemChoice:
+    """The options that `package` and `write_report_material` share."""
+
+    recipes: Sequence[str | Path] = ()
+    _: KW_ONLY
+    year: int | str | None = None
+    team: AnyPath | None = None
+    seed: int | None = None
+    systems: Sequence[AnyPath] = ()
+    output: AnyPath = DEFAULT_OUTPUT
+    workspace: WorkspaceLike = None
+    progress: Progress = SILENT
 
 
 @dataclass(frozen=True)
@@ -46,20 +64,15 @@ class Selection(NamedTuple):
         return self.dataset is not None and self.dataset.synthetic
 
 
-def select_systems(
-    recipes: Sequence[str | Path],
-    outside: Sequence[Path],
-    year: int | str | None,
-    seed: int | None,
-    workspace: Workspace,
-    progress: Progress,
-) -> Selection:
+def select_systems(choice: SystemChoice) -> Selection:
     """The named runs and then the outside systems. If none is named, the runs that the workspace has to offer."""
-    dataset = _challenge_data(workspace, year, progress) if recipes or not outside else None
+    workspace, year, progress = Workspace(choice.workspace), choice.year, choice.progress
+    outside = [Path(path) for path in choice.systems]
+    dataset = _challenge_data(workspace, year) if choice.recipes or not outside else None
     runs = []
     if dataset:
-        runs = [find_run(workspace, dataset, recipe, seed=seed) for recipe in recipes]
-        runs = runs or _obvious_runs(workspace, dataset, seed, progress)
+        runs = [Lookup(workspace, dataset, recipe).trained_run(choice.seed) for recipe in choice.recipes]
+        runs = runs or _obvious_runs(workspace, dataset, choice.seed, progress)
         year = dataset.name
     if len({run.folder for run in runs}) < len(runs):
         raise UserError(f"A system is named twice: {listing(run.name for run in runs)}. Give each --recipe once.")
@@ -84,10 +97,10 @@ def described_by(team: Team, systems: Sequence[Candidate], progress: Progress) -
     return described
 
 
-def _challenge_data(workspace: Workspace, year: int | str | None, progress: Progress) -> Dataset:
-    editions = [name for name in workspace.dataset_names() if name in EDITIONS]
-    dataset = workspace.dataset(editions[0] if year is None and len(editions) == 1 else year, progress)
-    if dataset.name not in EDITIONS:
+def _challenge_data(workspace: Workspace, year: int | str | None) -> Dataset:
+    editions = [name for name in workspace.dataset_names() if name.isdecimal()]
+    dataset = workspace.dataset_to_evaluate(editions[0] if year is None and len(editions) == 1 else year)
+    if not dataset.edition.is_challenge:
         raise UserError(
             f"'{dataset.name}' holds your own recordings, and only an edition of the challenge can be packaged. "
             "To pass on a detector, copy its saved model and use dcase-asd predict."
@@ -128,7 +141,7 @@ def _from_run(run: Run, progress: Progress) -> Candidate:
             *_values(edition, evaluation.scores, evaluation.decisions),
             name=run.name,
             key=system.name,
-            development=Judge(edition, None).sections(development.scores, development.decisions),
+            development=Evaluator(edition, None).sections(development.scores, development.decisions),
             stale=evaluation.stale,
             remedy=f"Run: dcase-asd run --recipe {system.name} --year {edition.name} --seed {run.seed}",
         )
@@ -161,7 +174,7 @@ def _from_folder(key: str, seed: int | None, parts: Mapping[Part, SystemFiles], 
         *(_values(edition, evaluation.scores, evaluation.decisions) if evaluation else ({}, {})),
         name=name,
         key=key,
-        development=Judge(edition, None).sections(development.scores, development.decisions) if development else (),
+        development=Evaluator(edition, None).sections(development.scores, development.decisions) if development else (),
         stale=(),
         remedy="Add them to its folder.",
     )

@@ -4,6 +4,7 @@ import itertools
 import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,10 +12,11 @@ from dcase_asd.challenge.editions import PARTS
 from dcase_asd.data.dataset import Dataset
 from dcase_asd.errors import UserError
 from dcase_asd.evaluation.records import Leaderboard
+from dcase_asd.pipeline.lookup import Lookup
+from dcase_asd.pipeline.request import Request, with_epochs
 from dcase_asd.plugins import load_plugin
 from dcase_asd.progress import SILENT, Progress
-from dcase_asd.steps.run import complete, leaderboard_of
-from dcase_asd.steps.selection import define_system, with_epochs
+from dcase_asd.steps.run import leaderboard_of, train_score_decide
 from dcase_asd.steps.sweep_places import on_gpus, on_slurm, visible_gpus
 from dcase_asd.workspace.store import Workspace, WorkspaceLike
 from dcase_asd.yaml_files import parse_yaml
@@ -61,7 +63,7 @@ def sweep(
     for plugin in plugins:
         load_plugin(plugin)
     store = Workspace(workspace)
-    loaded = [store.dataset(year, progress) for year in years or store.dataset_names()] or [store.dataset()]
+    loaded = [store.refreshed_dataset(year, progress) for year in years or store.dataset_names()] or [store.dataset()]
     datasets = {dataset.name: dataset for dataset in loaded}
     axes = _axes(with_epochs(settings, epochs))
     combinations = itertools.product(map(str, recipes), datasets, itertools.product(*axes), seeds)
@@ -69,7 +71,7 @@ def sweep(
     if len(jobs) > MAX_JOBS:
         raise UserError(f"That is more than the limit of {MAX_JOBS:,} jobs in one sweep.")
     for recipe, dataset in itertools.product(recipes, datasets.values()):  # a typing error should not wait its turn
-        define_system(store, dataset, recipe)
+        _ = Lookup(store, dataset, recipe).definition
     pending = [job for job in jobs if not _is_done(store, datasets[job.year], job, machines)]
     shared = [f"--workspace={store.folder}", f"--device={device}", *(f"--machine={name}" for name in machines)]
     commands = [_command(job, [*shared, *(f"--plugin={path}" for path in plugins)]) for job in pending]
@@ -78,7 +80,9 @@ def sweep(
     elif len(pending) > 1 and device in ("auto", "cuda") and len(gpus := visible_gpus()) > 1:
         outcomes = on_gpus(commands, gpus)
     else:
-        outcomes = _here(pending, store, datasets, machines, device, progress)
+        outcomes = _here(
+            pending, datasets, Request(machines=machines, device=device, workspace=store, progress=progress)
+        )
     failures = {}
     with progress.task("Sweep", len(pending)) as task:
         for done, (job, failure) in enumerate(zip(pending, outcomes, strict=True), 1):
@@ -105,7 +109,8 @@ def _axes(settings: Sequence[str]) -> list[list[str]]:
 
 def _is_done(store: Workspace, dataset: Dataset, job: SweepJob, machines: Sequence[str]) -> bool:
     try:
-        system, chosen = define_system(store, dataset, job.recipe, job.settings), dataset.choose_machines(machines)
+        system = Lookup(store, dataset, job.recipe, job.settings).definition.system
+        chosen = dataset.choose_machines(machines)
     except UserError:
         return False  # the job will fail with this message, in its turn
     run = store.run(dataset, system, job.seed)
@@ -119,18 +124,12 @@ def _command(job: SweepJob, shared_options: Sequence[str]) -> list[str]:
     return [sys.executable, "-m", "dcase_asd", "run", *own, *shared_options]
 
 
-def _here(
-    jobs: Sequence[SweepJob],
-    store: Workspace,
-    datasets: Mapping[str, Dataset],
-    machines: Sequence[str],
-    device: str,
-    progress: Progress,
-) -> Iterator[str | None]:
+def _here(jobs: Sequence[SweepJob], datasets: Mapping[str, Dataset], shared: Request) -> Iterator[str | None]:
     """One after another, as each job already spreads its models over the cores or the GPU."""
     for job in jobs:
         try:
-            complete(store, datasets[job.year], job.recipe, machines, job.seed, job.settings, device, progress)
+            request = replace(shared, recipe=job.recipe, seed=job.seed, settings=job.settings)
+            train_score_decide(request, datasets[job.year])
         except Exception as error:  # a fault in one plug-in should not cost the night's other jobs
             yield str(error) if isinstance(error, UserError) else repr(error)
         else:

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from dcase_asd.devices import choose_device, tuned
+from dcase_asd.devices import choose_device, torch_threads
 from dcase_asd.errors import UserError
 from dcase_asd.networks.base import Network
 from dcase_asd.networks.building import build_network
@@ -27,10 +27,9 @@ def load_network(spec: NetworkSpec, shape: Shape, weights: State, device: str) -
     return network
 
 
-def embed_clips(
-    network: Network, output: Output, examples: Examples, clips: NDArray[np.int64], task: Task
-) -> Embeddings:
+def embed_clips(network: Network, output: Output, examples: Examples, task: Task) -> Embeddings:
     """The mean of one of the network's outputs over each clip's windows, shaped (clips, bands, size)."""
+    clips = np.arange(len(examples.features))
     device = next(network.parameters()).device
     windows = Windows(examples, device, resident=False)
     places = windows.places(clips)
@@ -45,10 +44,10 @@ def embed_clips(
         values = getattr(network, output)(windows.cut(windows.tensor(some))).numpy(force=True)
         numbers, firsts = np.unique(some[:, 0], return_index=True)
         values = values.reshape(len(some), -1, values.shape[-1] if values.ndim > 1 else 1)
-        return np.searchsorted(clips, numbers), np.add.reduceat(values, firsts, dtype=np.float64)
+        return numbers, np.add.reduceat(values, firsts, dtype=np.float64)
 
     sums = None
-    with tuned(1):
+    with torch_threads(1):
         for rows, values in threaded_map(sums_by_clip, batches, threads=None if device.type == "cpu" else 1, chunk=2):
             if sums is None:
                 sums = np.zeros((len(clips), *values.shape[1:]))

@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from dcase_asd.features.cache import FeatureSet
+from dcase_asd.features.feature_set import FeatureSet
 from dcase_asd.files import write_atomically
 from dcase_asd.networks.specs import NetworkSpec, Shape
 from dcase_asd.training.settings import Epoch, Training
@@ -28,7 +28,7 @@ class Examples(NamedTuple):
 
     @property
     def shape(self) -> Shape:
-        return Shape(self.frames, self.features.frames.shape[1], self.classes.shape[1])
+        return Shape(self.frames, self.features.size, self.classes.shape[1])
 
 
 class Snapshot(NamedTuple):

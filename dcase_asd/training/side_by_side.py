@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from dcase_asd.devices import tuned
+from dcase_asd.devices import torch_threads
 from dcase_asd.networks.specs import NetworkSpec
 from dcase_asd.parallel import core_count
 from dcase_asd.progress import Progress, Task
@@ -35,7 +35,7 @@ def train_networks(
     """
     workers = min(core_count(), len(planned)) if device.type == "cpu" else 1
     threads = core_count() // workers if any(spec.gains_from_threads for spec in planned) else 1
-    with progress.task("All models", len(jobs)) as overall, tuned(threads):
+    with progress.task("All models", len(jobs)) as overall, torch_threads(threads):
         session = _Session(device, progress, overall)
         if device.type == "cuda":
             _on_streams(jobs, session)
@@ -75,7 +75,7 @@ class _Session:
 
 def _in_threads(jobs: Sequence[Job], session: _Session, workers: int) -> None:
     """Models that do not divide among the workers take turns with the first ones, so that no core idles at the end."""
-    waiting = deque(session.steps(job) for job in sorted(jobs, key=lambda job: -job.examples.features.frames.size))
+    waiting = deque(session.steps(job) for job in sorted(jobs, key=lambda job: -job.examples.features.nbytes))
     everything = list(waiting)
     started = deque(waiting.popleft() for _ in range(min(len(jobs), workers + len(jobs) % workers)))
     stop, lock = threading.Event(), threading.Lock()
@@ -112,7 +112,7 @@ def _on_streams(jobs: Sequence[Job], session: _Session) -> None:
     try:
         while waiting or active:
             if waiting and idle:
-                size = waiting[0].examples.features.frames.nbytes
+                size = waiting[0].examples.features.nbytes
                 if not active or size + sum(other for _, _, other in active) <= budget:
                     active.append((session.steps(waiting.pop(0), resident=size <= budget), idle.pop(), size))
             for lane in list(active):

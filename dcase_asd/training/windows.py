@@ -21,16 +21,18 @@ class Windows:
         self.examples, self.device = examples, device
         self.home = device if resident else torch.device("cpu")
         features = examples.features
-        arrays = (features.frames, features.starts, features.lengths, examples.classes, examples.is_target)
-        self._frames, self._starts, self._lengths, self._classes, self._is_target = (
-            torch.from_numpy(array).to(self.home) for array in arrays
-        )
+        self._lengths = self.tensor(features.lengths)
+        self._classes = self.tensor(examples.classes)
+        self._is_target = self.tensor(examples.is_target)
+        if self.home.type != "cpu":
+            self._copy_frames_to_device()
         self._steps = torch.arange(examples.frames, device=self.home)
         self._repeats = features.lengths.min() < examples.frames
 
     @property
     def inference_batch_size(self) -> int:
-        return max(1, _VALUES_PER_INFERENCE_BATCH[self.device.type] // (self.examples.frames * self._frames.shape[1]))
+        values = self.examples.frames * self.examples.features.size
+        return max(1, _VALUES_PER_INFERENCE_BATCH[self.device.type] // values)
 
     def places(self, clips: NDArray[np.int64]) -> Places:
         """Every window of the clips, in order. One more ends with the clip if over an eighth of a window is left."""
@@ -54,11 +56,17 @@ class Windows:
         frames = places[:, 1:] + self._steps  # (batch, frames)
         if self._repeats:
             frames %= self._lengths.index_select(0, clips)[:, None]
-        frames += self._starts.index_select(0, clips)[:, None]
-        batch = Batch(
-            self._frames.index_select(0, frames.flatten()).view(*frames.shape, -1),
-            self._classes.index_select(0, clips),
-            self._is_target.index_select(0, clips),
-            places,
-        )
+        if self.home.type == "cpu":
+            windows = torch.from_numpy(self.examples.features.frames_at(clips.numpy(), frames.numpy()))
+        else:
+            windows = self._frames[frames + self._starts.index_select(0, clips)[:, None]]
+        batch = Batch(windows, self._classes.index_select(0, clips), self._is_target.index_select(0, clips), places)
         return batch if self.home == self.device else Batch(*(tensor.to(self.device) for tensor in batch))
+
+    def _copy_frames_to_device(self) -> None:
+        features = self.examples.features
+        starts = np.cumsum(features.lengths) - features.lengths
+        self._starts = self.tensor(starts)
+        self._frames = torch.empty((int(features.lengths.sum()), features.size), device=self.home)
+        for clip, start in enumerate(starts):
+            self._frames[start : start + features.lengths[clip]] = torch.tensor(features[clip])

@@ -1,7 +1,7 @@
 """A saved model: one safetensors file with its JSON record in the header. Nothing in it is code."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,43 +9,88 @@ from typing import Any
 import numpy as np
 import safetensors
 import safetensors.numpy
-from numpy.typing import NDArray
 
+from dcase_asd.detectors.arrays import arrays_digest, strip_prefix
+from dcase_asd.detectors.detector import Detector
+from dcase_asd.detectors.fusion import Fusion, Model
+from dcase_asd.detectors.records import AnyRecord, DetectorRecord, FusionRecord
 from dcase_asd.errors import UserError
-from dcase_asd.files import digest, fingerprint
-from dcase_asd.workspace.records import ModelRecord, parse_versioned
+from dcase_asd.files import fingerprint
+from dcase_asd.formats import FORMAT, parse_versioned
+from dcase_asd.recipe.schema import Ensemble, Recipe
+from dcase_asd.scoring.base import State
+from dcase_asd.workspace.format_1 import migrate_model
 from dcase_asd.yaml_files import checked
 
-Arrays = Mapping[str, NDArray[Any]]
-
 _KEY = "dcase-asd"
-_CHECKSUM = "arrays_checksum"
+_ARRAYS_CHECKSUM = "arrays_checksum"
+_CHECKSUM = "checksum"  # of the rest of the header, which includes the arrays' checksum
 
 
-def model_bytes(record: ModelRecord, arrays: Arrays) -> bytes:
+def model_bytes(record: AnyRecord, arrays: State) -> bytes:
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    header = record.model_dump(mode="json") | {_CHECKSUM: _checksum(contiguous)}
+    header = record.model_dump(mode="json") | {"format": FORMAT, _ARRAYS_CHECKSUM: arrays_digest(contiguous)}
+    header[_CHECKSUM] = fingerprint(header)
     return safetensors.numpy.save(contiguous, {_KEY: json.dumps(header, separators=(",", ":"))})
 
 
-def read_model_record(path: Path) -> ModelRecord:
+def read_model_record(path: Path) -> AnyRecord:
+    """It needs none of the model's plug-ins."""
     with _opened(path) as (_, header):
-        return checked(ModelRecord, {key: value for key, value in header.items() if key != _CHECKSUM}, path)
+        return _record(header, path)
 
 
-def read_model_arrays(path: Path) -> Arrays:
+def read_model(path: Path) -> tuple[AnyRecord, State]:
     with _opened(path) as (file, header):
         names = file.keys()
         arrays = {name: file.get_tensor(name) for name in names}
-    if _checksum(arrays) != header.get(_CHECKSUM):
-        raise UserError(f"{path} is damaged: its content is not what was saved. Copy or train it again.")
-    return arrays
+    if arrays_digest(arrays) != header.get(_ARRAYS_CHECKSUM):
+        raise _damaged(path)
+    return _record(header, path), arrays
 
 
-def _checksum(arrays: Arrays) -> str:
-    return fingerprint(
-        {name: (array.shape, array.dtype.name, digest(array.tobytes())) for name, array in arrays.items()}
-    )
+def load_model(path: Path, device: str = "auto") -> Model:
+    """A model that is ready to score. It is refused if its components have changed since it was trained."""
+    record, arrays = read_model(path)
+    if isinstance(record, DetectorRecord):
+        return _detector(record, arrays, path, device)
+    members = [
+        _detector(member, strip_prefix(f"member{number}", arrays), path, device)
+        for number, member in enumerate(record.members)
+    ]
+    return Fusion(record, checked(Ensemble, record.recipe, f"The recipe in {path}"), members)
+
+
+def _detector(record: DetectorRecord, arrays: State, path: Path, device: str) -> Detector:
+    recipe = checked(Recipe, record.recipe, f"The recipe in {path}")
+    for part in recipe.components:
+        if record.components is None:
+            is_unchanged = part.code_version == 1
+        else:
+            is_unchanged = record.components.get(part.family) == part.full_version()
+        if not is_unchanged:
+            raise UserError(
+                f"{path}: the {part.family} '{part.kind}' has changed since this model was trained, so its scores "
+                "would be wrong. Use the plug-in, encoder and release of dcase-asd that trained it, or train it again."
+            )
+    return Detector(record, recipe, arrays, device)
+
+
+def _record(header: dict[str, Any], path: Path) -> AnyRecord:
+    values = {key: value for key, value in header.items() if key != _CHECKSUM}
+    is_format_1 = header["format"] == 1 and _CHECKSUM not in header  # its checksum covered only the arrays
+    if not is_format_1 and fingerprint(values) != header.get(_CHECKSUM):
+        raise _damaged(path)
+    try:
+        del values[_ARRAYS_CHECKSUM]
+        values = migrate_model(values) if is_format_1 else values
+    except (KeyError, TypeError, ValueError) as error:
+        raise _damaged(path) from error
+    return checked(FusionRecord, values, path) if "members" in values else checked(DetectorRecord, values, path)
+
+
+def _damaged(path: Path) -> UserError:
+    return UserError(f"{path} is damaged: its content is not what was saved. Copy or train it again.")
 
 
 @contextmanager

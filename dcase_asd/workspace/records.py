@@ -1,17 +1,14 @@
-"""The JSON records of a workspace and of a saved model. A change to their meaning needs a new `FORMAT`."""
+"""The JSON records of a workspace."""
 
-import json
 from typing import Any
 
 from pydantic import Field
 
+from dcase_asd.challenge.editions import Section
 from dcase_asd.data.dataset import Scope
-from dcase_asd.errors import UserError
-from dcase_asd.scoring.thresholds import Threshold
-from dcase_asd.training.settings import Epoch
+from dcase_asd.formats import FORMAT
 from dcase_asd.yaml_files import Schema
 
-FORMAT = 1
 SYSTEM_NAME = r"\w[\w.+=-]*"  # it is also a folder's name
 
 
@@ -48,51 +45,17 @@ class SystemRecord(Schema):
     external_models: tuple[str, ...] = ()  # Hugging Face names, or folders, of pre-trained models
 
 
-class HeldOutScore(Schema):
-    """The score of a normal training clip under a model that was not fitted on it."""
+class ModelStamp(Schema):
+    """What the plan said of a model when it was saved, so that commands can use it without its recipe."""
 
-    machine: str
-    section: int
-    name: str
-    score: float
-
-
-class Calibration(Schema):
-    """The threshold of one section."""
-
-    machine: str
-    section: int
-    threshold: Threshold
+    scope: Scope
+    sections: tuple[Section, ...]  # which it scores
+    scores_key: str  # all that its scores depend on, which its thresholds are not part of
 
 
-class ModelRecord(Schema):
-    """The JSON in a saved model's header."""
+class Stamp(Schema):
+    """What a file was made from. It lies beside the file, and counts only while the file has this digest."""
 
-    format: int = FORMAT
-    dataset: str
-    seed: int
-    recipe: dict[str, Any]  # as it applies to this model's edition and machine type
-    trained_on: Scope
-    training_data: str  # the fingerprint of the training clips
-    versions: dict[str, str]
-    parameters: int  # of the networks, with the running statistics of batch normalisation
-    classes: tuple[tuple[str, int, str | None, str], ...] = ()  # machine type, section, domain, attributes
-    window_frames: int = Field(0, ge=0, le=2**26)
-    feature_size: int = Field(0, ge=0, le=2**16)
-    history: tuple[Epoch, ...] = ()
-    clips: tuple[tuple[str, int, str], ...] = ()  # machine type, section and name of each training clip, in order
-    held_out: tuple[HeldOutScore, ...]
-    calibrations: tuple[Calibration, ...]
-    members: tuple["ModelRecord", ...] = ()  # of an ensemble
-
-
-def parse_versioned(content: bytes | str, origin: object) -> dict[str, Any]:
-    """Parse a record that carries the format number, refusing those of later releases."""
-    try:
-        record = json.loads(content)
-        number = int(record["format"])
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
-        raise UserError(f"{origin} is damaged, or was not written by dcase-asd.") from error
-    if number > FORMAT:
-        raise UserError(f"{origin} has format {number}, and this dcase-asd reads up to {FORMAT}. Upgrade dcase-asd.")
-    return record
+    digest: str
+    made_from: str
+    model: ModelStamp | None = None  # only for a model's file

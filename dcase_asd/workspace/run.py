@@ -5,29 +5,30 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from dcase_asd.challenge.editions import Group, Part
+from dcase_asd.challenge.editions import Group, Part, Section
 from dcase_asd.challenge.names import FileKind, file_name
 from dcase_asd.data.dataset import Dataset, Scope, clips_fingerprint
+from dcase_asd.detectors.records import AnyRecord
 from dcase_asd.errors import UserError, listing
-from dcase_asd.files import digest, fingerprint, write_atomically
+from dcase_asd.files import fingerprint
 from dcase_asd.locks import locked
 from dcase_asd.progress import Progress
 from dcase_asd.scoring.thresholds import Threshold
+from dcase_asd.workspace.format_1 import migrate_model_stamp
 from dcase_asd.workspace.model_file import read_model_record
-from dcase_asd.workspace.records import ModelRecord, SystemRecord
-from dcase_asd.yaml_files import Schema
+from dcase_asd.workspace.records import ModelStamp, SystemRecord
+from dcase_asd.workspace.stamps import Stamps
 
 
-def _scopes(group: Group) -> tuple[Scope, ...]:
-    return Scope(group.machine, group.section), Scope(group.machine), Scope()
-
-
-class Stamp(Schema):
-    """What a file was made from. It sits beside the file, and counts only while the file has this digest."""
-
+class SavedModel(NamedTuple):
+    path: Path
     digest: str
-    made_from: str
+    scope: Scope
+    sections: tuple[Section, ...]
+    scores_key: str
+    is_current: bool  # False if its training clips have changed since
 
 
 @dataclass(frozen=True)
@@ -56,29 +57,15 @@ class Run:
         with locked(self.folder, self.name, progress):
             yield
 
-    def model_path(self, scope: Scope) -> Path:
-        return self.folder / "models" / f"{scope.name}.safetensors"
+    def saved_models(self) -> dict[Section, SavedModel]:
+        """The model of each section, whether it is up to date or not."""
+        models = filter(None, map(self._saved_model, sorted(self.folder.glob("models/*.safetensors"))))
+        # A shared model may still list a section that has since got a model of its own.
+        widest_first = sorted(models, key=lambda model: -model.scope.width)
+        return {section: model for model in widest_first for section in model.sections}
 
-    def csv_path(self, kind: FileKind, part: Part, group: Group) -> Path:
-        return self.folder / part / file_name(kind, self.dataset.edition, group)
-
-    def training_data(self, scope: Scope) -> str:
-        """The fingerprint of the training clips as they are now."""
-        if scope not in self._training_data:
-            self._training_data[scope] = clips_fingerprint(self.dataset.training_clips(scope))
-        return self._training_data[scope]
-
-    def has_model(self, scope: Scope) -> bool:
-        return self._model_stamp(scope) is not None
-
-    def model_for(self, group: Group) -> Scope | None:
-        """The up-to-date model that scores a group: that of its section, its machine type or all machine types."""
-        return next(filter(self.has_model, _scopes(group)), None)
-
-    def trained_machines(self) -> list[str]:
-        """The machine types that have a saved model, even if their data has changed since."""
-        sections = {Group(clip.machine, clip.section) for clip in self.dataset.clips}
-        return sorted({one.machine for one in sections if any(self.model_path(s).exists() for s in _scopes(one))})
+    def current_models(self) -> dict[Section, SavedModel]:
+        return {section: model for section, model in self.saved_models().items() if model.is_current}
 
     def lacks_model(self, machines: Sequence[str]) -> UserError:
         return UserError(
@@ -86,85 +73,71 @@ class Run:
             f"changed. Run: dcase-asd train --recipe {self.system.name} --year {self.dataset.name} --seed {self.seed}"
         )
 
-    def models(self) -> dict[Scope, ModelRecord]:
-        """Every up-to-date model."""
-        groups = {Group(clip.machine, clip.section) for clip in self.dataset.clips}
-        scopes = {scope for group in groups if (scope := self.model_for(group))}
-        return {scope: read_model_record(self.model_path(scope)) for scope in sorted(scopes, key=lambda s: s.name)}
+    def models(self) -> dict[Scope, AnyRecord]:
+        """The record of every up-to-date model."""
+        paths = {model.scope: model.path for model in self.current_models().values()}
+        return {scope: read_model_record(paths[scope]) for scope in sorted(paths, key=lambda scope: scope.name)}
 
-    def thresholds(self) -> dict[tuple[str, int], Threshold]:
-        """By machine type and section."""
-        return {
-            (calibration.machine, calibration.section): calibration.threshold
-            for scope, model in self.models().items()
-            for calibration in model.calibrations
-            if scope.holds(Group(calibration.machine, calibration.section))
-        }
+    def thresholds(self) -> dict[Section, Threshold]:
+        records = self.models()
+        return {section: records[model.scope].thresholds[section] for section, model in self.current_models().items()}
+
+    def csv_path(self, kind: FileKind, part: Part, group: Group) -> Path:
+        return self.folder / part / file_name(kind, self.dataset.edition, group)
 
     def files(self, part: Part) -> RunFiles:
-        files = RunFiles({}, {}, [])
+        files, models = RunFiles({}, {}, []), self.current_models()
         for group in self.dataset.test_clips(part):
-            scores, decisions = (self.csv_path(kind, part, group) for kind in ("anomaly_score", "decision_result"))
-            if not scores.exists():
-                continue
-            made_from = self._inputs(part, group)
-            if made_from is None or not self._is_from(scores, made_from):
+            path, model = self.csv_path("anomaly_score", part, group), models.get(Section.of(group))
+            if model and self.has_csv("anomaly_score", part, group, model):
+                files.scores[group] = path
+                if self.has_csv("decision_result", part, group, model):
+                    files.decisions[group] = self.csv_path("decision_result", part, group)
+            elif path.exists():
                 files.stale.append(group)
-                continue
-            files.scores[group] = scores
-            if self._is_from(decisions, made_from):
-                files.decisions[group] = decisions
         return files
 
-    def save_model(self, scope: Scope, content: bytes) -> None:
-        self._save(self.model_path(scope), content, self.training_data(scope))
+    def has_csv(self, kind: FileKind, part: Part, group: Group, model: SavedModel) -> bool:
+        """Whether the file is what this model gives for the clips as they are now."""
+        return self._stamps.is_from(self.csv_path(kind, part, group), self._made_from(kind, part, group, model))
 
-    def save_csv(self, kind: FileKind, part: Part, group: Group, content: bytes) -> None:
-        made_from = self._inputs(part, group)
-        assert made_from is not None, "scores come from an up-to-date model"
-        decisions = self.csv_path("decision_result", part, group)
-        if kind == "anomaly_score" and not self._is_from(decisions, made_from):
-            decisions.unlink(missing_ok=True)  # or the folder would pair new scores with old decisions
-        self._save(self.csv_path(kind, part, group), content, made_from)
+    def save_model(self, content: bytes, stamp: ModelStamp) -> None:
+        path = self.folder / "models" / f"{stamp.scope.name}.safetensors"
+        earlier = self.saved_models()
+        self._stamps.save(path, content, self._training_data(stamp.scope), stamp)
+        for section in stamp.sections:
+            if section in earlier and earlier[section].scope.width < stamp.scope.width:
+                earlier[section].path.unlink(missing_ok=True)  # the plan has given its sections to this model
+
+    def save_csv(self, kind: FileKind, part: Part, group: Group, model: SavedModel, content: bytes) -> None:
+        if kind == "anomaly_score" and not self.has_csv("decision_result", part, group, model):
+            # Otherwise the folder would pair new scores with old decisions.
+            self.csv_path("decision_result", part, group).unlink(missing_ok=True)
+        self._stamps.save(self.csv_path(kind, part, group), content, self._made_from(kind, part, group, model))
 
     @cached_property
-    def _training_data(self) -> dict[Scope, str]:
-        return {}
+    def _stamps(self) -> Stamps:
+        return Stamps(self.folder / "stamps")
 
     @cached_property
-    def _digests(self) -> dict[tuple[Path, int, int, int], str]:
+    def _fingerprints(self) -> dict[Scope, str]:
         return {}
 
-    def _inputs(self, part: Part, group: Group) -> str | None:
-        """What a group's scores and decisions follow from: the model, which holds the threshold, and the clips."""
-        scope = self.model_for(group)
-        stamp = None if scope is None else self._model_stamp(scope)
-        return fingerprint(stamp.digest, clips_fingerprint(self.dataset.test_clips(part)[group])) if stamp else None
+    def _training_data(self, scope: Scope) -> str:
+        """The fingerprint of the training clips as they are now."""
+        if scope not in self._fingerprints:
+            self._fingerprints[scope] = clips_fingerprint(self.dataset.training_clips(scope))
+        return self._fingerprints[scope]
 
-    def _model_stamp(self, scope: Scope) -> Stamp | None:
-        stamp = self._stamp(self.model_path(scope))
-        return stamp if stamp and stamp.made_from == self.training_data(scope) else None
+    def _made_from(self, kind: FileKind, part: Part, group: Group, model: SavedModel) -> str:
+        """Scores follow from the clips and the model without its thresholds. Decisions follow from the whole model."""
+        clips = clips_fingerprint(self.dataset.test_clips(part)[group])
+        return fingerprint(model.scores_key if kind == "anomaly_score" else model.digest, clips)
 
-    def _is_from(self, path: Path, made_from: str) -> bool:
-        stamp = self._stamp(path)
-        return stamp is not None and stamp.made_from == made_from
-
-    def _stamp_path(self, path: Path) -> Path:
-        # Named by a digest, so that only real score files match anomaly_score_*.
-        return self.folder / "stamps" / f"{fingerprint(path.parent.name, path.name)}.json"
-
-    def _stamp(self, path: Path) -> Stamp | None:
-        try:
-            stamp = Stamp.model_validate_json(self._stamp_path(path).read_bytes())
-            stat = path.stat()
-            version = (path, stat.st_ino, stat.st_size, stat.st_ctime_ns)
-            if version not in self._digests:
-                self._digests[version] = digest(path.read_bytes())
-        except (FileNotFoundError, ValueError):
+    def _saved_model(self, path: Path) -> SavedModel | None:
+        stamp = self._stamps.of(path)
+        if stamp is None:
             return None
-        return stamp if stamp.digest == self._digests[version] else None
-
-    def _save(self, path: Path, content: bytes, made_from: str) -> None:
-        write_atomically(path, content)
-        stamp = Stamp(digest=digest(content), made_from=made_from)
-        write_atomically(self._stamp_path(path), stamp.model_dump_json())
+        model = stamp.model or migrate_model_stamp(stamp, read_model_record(path))
+        is_current = stamp.made_from == self._training_data(model.scope)
+        return SavedModel(path, stamp.digest, model.scope, model.sections, model.scores_key, is_current)

@@ -7,10 +7,12 @@ from dcase_asd.data.dataset import Dataset
 from dcase_asd.data.layout import WORKSPACE_MARKER
 from dcase_asd.errors import UserError, listing
 from dcase_asd.files import write_atomically
+from dcase_asd.formats import FORMAT, parse_versioned
 from dcase_asd.locks import locked
 from dcase_asd.progress import SILENT, Progress
 from dcase_asd.workspace import manifest
-from dcase_asd.workspace.records import FORMAT, SystemRecord, parse_versioned
+from dcase_asd.workspace.cache import Cache
+from dcase_asd.workspace.records import SystemRecord
 from dcase_asd.workspace.run import Run
 from dcase_asd.yaml_files import checked
 
@@ -26,23 +28,21 @@ class Workspace:
     def __init__(self, folder: WorkspaceLike = None) -> None:
         self.folder = Path(folder or os.environ.get(ENVIRONMENT_VARIABLE) or DEFAULT_FOLDER)
         self._marker = self.folder / WORKSPACE_MARKER
-        if self._marker.exists():
-            parse_versioned(self._marker.read_bytes(), self._marker)
+        self._format = (
+            parse_versioned(self._marker.read_bytes(), self._marker)["format"] if self._marker.exists() else 0
+        )
 
     def __fspath__(self) -> str:
         return str(self.folder)
 
     def create(self) -> None:
-        if not self._marker.exists():
+        """Call it before writing. It also marks an older workspace, which earlier releases could then misread."""
+        if self._format != FORMAT:
             write_atomically(self._marker, f'{{"format": {FORMAT}}}\n')
+            self._format = FORMAT
 
-    @property
-    def feature_cache(self) -> Path:
-        return self.folder / "cache" / "features"
-
-    @property
-    def network_cache(self) -> Path:
-        return self.folder / "cache" / "networks"
+    def cache(self, progress: Progress = SILENT) -> Cache:
+        return Cache(self.folder / "cache", progress)
 
     def data_folder(self, name: str) -> Path:
         """Holds a data set's manifest, and whatever was downloaded or unpacked for it."""
@@ -55,8 +55,21 @@ class Workspace:
     def dataset_names(self) -> list[str]:
         return sorted(path.parent.name for path in self.folder.glob(f"data/*/{manifest.FILE_NAME}"))
 
-    def dataset(self, name: int | str | None = None, progress: Progress = SILENT) -> Dataset:
-        """The named data set, or the only one, with any change to its files since `prepare` taken in."""
+    def dataset(self, name: int | str | None = None) -> Dataset:
+        """The named data set, or the only one, as it was last scanned. Nothing is written, and no audio is needed."""
+        return manifest.read(self._prepared_folder(name))
+
+    def dataset_to_evaluate(self, name: int | str | None = None) -> Dataset:
+        """The same, but results of clips that have since been changed or deleted count as out of date."""
+        return manifest.with_edits_noticed(self.dataset(name))
+
+    def refreshed_dataset(self, name: int | str | None, progress: Progress) -> Dataset:
+        """For commands that train or score: the data is scanned again, and its changes are recorded."""
+        folder = self._prepared_folder(name)
+        self.create()
+        return manifest.refresh(folder, progress)
+
+    def _prepared_folder(self, name: int | str | None) -> Path:
         names = self.dataset_names()
         if name is None and len(names) > 1:
             raise UserError(f"{self.folder} holds several data sets: {listing(names)}. Choose one with --year.")
@@ -66,7 +79,7 @@ class Workspace:
                 f"No data{f' for {name}' if name else ''} is prepared in {self.folder}. {holds}"
                 f"Run: dcase-asd prepare --year {name or 'YEAR'} --data DIR"
             )
-        return manifest.load(self.data_folder(str(name or names[0])), progress)
+        return self.data_folder(str(name or names[0]))
 
     def systems(self, dataset: Dataset) -> list[SystemRecord]:
         paths = sorted((self.folder / "runs" / dataset.name).glob("*/system.json"))

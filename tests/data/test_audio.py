@@ -3,6 +3,7 @@ import pytest
 
 from dcase_asd import UserError, predict, prepare, run
 from dcase_asd.data.audio import inspect_audio, read_audio
+from dcase_asd.data.dataset import Segment
 from dcase_asd.features.channels import read_signal
 from dcase_asd.features.log_mel import LogMel
 from tests.helpers import own_recordings, tone, write_audio
@@ -29,10 +30,10 @@ def test_every_format_gives_the_same_sound_at_16_khz(name, subtype, rate):
 def test_one_channel_is_picked_and_nothing_is_mixed_down(channels):
     tones = np.column_stack([tone(300 * (number + 1), noise=0) for number in range(channels)])
     path = write_audio("a.wav", tones)
-    assert read_signal(path, LogMel()) == pytest.approx(tones[:, 0], abs=1e-4)
-    assert read_signal(path, LogMel(channel=channels - 1)) == pytest.approx(tones[:, -1], abs=1e-4)
+    assert read_signal(Segment(path), LogMel()) == pytest.approx(tones[:, 0], abs=1e-4)
+    assert read_signal(Segment(path), LogMel(channel=channels - 1)) == pytest.approx(tones[:, -1], abs=1e-4)
     with pytest.raises(UserError, match=f"a.wav has {channels} channel"):
-        read_signal(path, LogMel(channel=channels))
+        read_signal(Segment(path), LogMel(channel=channels))
 
 
 def test_prepare_names_every_unusable_clip_with_its_cause():

@@ -52,12 +52,6 @@ def test_only_a_changed_zip_is_unpacked_again(tmp_path):
     assert list((tmp_path / "out").iterdir()) == [folder]
 
 
-def test_leftovers_of_a_killed_unpack_are_cleared(tmp_path):
-    (tmp_path / "out/.new.partial/fan").mkdir(parents=True)
-    folders = unpack_archives([make_zip(tmp_path / "a.zip", {"a": "a"})], tmp_path / "out", SILENT)
-    assert list((tmp_path / "out").iterdir()) == folders
-
-
 @pytest.mark.parametrize(
     "spoil",
     [

@@ -52,8 +52,8 @@ def test_an_undefined_area_is_refused(labels, scores, cause):
 
 def test_source_auc_counts_the_anomalies_of_both_domains_only_where_a_file_holds_both():
     labels, domains, scores = [0, 0, 1, 0, 1], ["source"] * 3 + ["target"] * 2, [0.1, 0.2, 0.9, 0.0, 0.15]
-    assert section_result(clips_from(labels, domains, scores)).cells[0][:2] == ("source", 0.75)
-    assert section_result(clips_from(labels[:3], domains[:3], scores[:3])).cells[0][:2] == ("source", 1.0)
+    assert section_result(clips_from(labels, domains, scores)).domains[0][:2] == ("source", 0.75)
+    assert section_result(clips_from(labels[:3], domains[:3], scores[:3])).domains[0][:2] == ("source", 1.0)
 
 
 def test_a_resample_scores_as_its_clips_would_if_they_were_written_out():
@@ -65,4 +65,6 @@ def test_a_resample_scores_as_its_clips_would_if_they_were_written_out():
         terms = resampled_terms(clips_from(labels, domains, scores), counts)
         for drawn, own_terms in zip(draws, terms.T, strict=True):
             written_out = section_result(clips_from(labels[drawn], domains[drawn], scores[drawn]))
-            assert own_terms == pytest.approx([*(cell.auc for cell in written_out.cells), written_out.pauc], abs=1e-12)
+            assert own_terms == pytest.approx(
+                [*(cell.auc for cell in written_out.domains), written_out.pauc], abs=1e-12
+            )

@@ -23,7 +23,7 @@ def numbers_and_text(row):
 def test_every_figure_equals_the_official_evaluators(shared, tmp_path, year):
     reference = shared / "reference" / year
     board = evaluate(reference / "system", intervals=False)
-    assert (board.subject.name, board.complete) == (year, True)
+    assert (board.test_set.name, board.complete) == (year, True)
     [written] = write_result_csvs(board, tmp_path)
     for ours, official in zip(rows_of(written), rows_of(reference / "expected_result.csv"), strict=True):
         if not (year == "2022" and ours and ours[0] in WRONG_IN_2022):

@@ -35,7 +35,7 @@ def truth():
 @pytest.mark.parametrize("year", ["2020", "2021", "2022", "2026"])
 def test_development_files_tell_their_edition_and_labels_and_make_no_workspace(tmp_path, year):
     board = evaluate(write_system(Path("system"), year, count=8, skill=100), intervals=False)
-    assert (board.subject.name, board.subject.part) == (year, "dev")
+    assert (board.test_set.name, board.test_set.part) == (year, "dev")
     assert board.systems[0].official_score == pytest.approx(1)
     assert [path.name for path in tmp_path.iterdir()] == ["system"]
 
@@ -43,7 +43,7 @@ def test_development_files_tell_their_edition_and_labels_and_make_no_workspace(t
 def test_editions_that_share_development_names_get_no_published_rows_until_one_is_chosen():
     system = write_system(Path("system"), 2025, count=200)
     unsure, sure = evaluate(system, intervals=False), evaluate(system, year=2025, intervals=False)
-    assert (unsure.subject.name, unsure.published) == ("2023 or 2024 or 2025", ())
+    assert (unsure.test_set.name, unsure.published) == ("2023 or 2024 or 2025", ())
     assert sure.published
     assert sure.systems[0].official_score == unsure.systems[0].official_score
 
@@ -65,9 +65,9 @@ def test_without_labels_the_message_names_the_evaluator_and_the_option(system):
 
 def test_downloaded_labels_come_before_those_beside_the_system(system, truth):
     beside = shutil.copytree(truth, "team/ground_truth")
-    assert Path(evaluate(system).subject.labels_from) == Path(beside).resolve()
+    assert Path(evaluate(system).test_set.labels_from) == Path(beside).resolve()
     downloaded = shutil.copytree(truth, Workspace().ground_truth_folder("2024"))
-    assert evaluate(system).subject.labels_from == str(downloaded)
+    assert evaluate(system).test_set.labels_from == str(downloaded)
 
 
 def test_every_form_of_the_ground_truth_gives_one_score(system, truth):

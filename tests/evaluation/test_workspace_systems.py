@@ -44,7 +44,7 @@ def own_recordings(**counts):
 
 def test_a_bare_evaluate_scores_the_development_set_as_its_files_would_be_scored_anywhere(run):
     board = evaluate()
-    assert (board.subject.part, board.published, board.systems[0].partial) == ("dev", (), False)
+    assert (board.test_set.part, board.published, board.systems[0].partial) == ("dev", (), False)
     assert "synthetic" in board.notes[0]
     assert board.systems[0].sections == evaluate(run.folder / "dev").systems[0].sections
 

@@ -3,6 +3,7 @@ import pytest
 from scipy import signal
 
 from dcase_asd import UserError, run
+from dcase_asd.data.dataset import Segment
 from dcase_asd.features.channels import cancel_far, read_signal
 from dcase_asd.features.log_mel import LogMel
 from tests.helpers import tone, write_audio
@@ -31,7 +32,7 @@ def test_a_silent_far_channel_leaves_the_near_one_as_it_is(samples):
 def test_identical_channels_do_not_turn_into_silence_unnoticed(gain):
     path = write_audio("twin.wav", np.column_stack([tone(500), gain * tone(500)]))
     with pytest.raises(UserError, match=r"twin\.wav: its channels are the same.*cancel_far=false"):
-        read_signal(path, LogMel(cancel_far=True))
+        read_signal(Segment(path), LogMel(cancel_far=True))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ import torch
 from torch import nn
 
 from dcase_asd.challenge.editions import EDITIONS, Group
-from dcase_asd.detectors.plan import possible_classes
+from dcase_asd.detectors.detector import possible_classes
+from dcase_asd.detectors.records import ClassName
 from dcase_asd.networks.adacos import SubClusterAdaCos, exchange_features
 from dcase_asd.networks.base import Batch, CollapseError, SeededDropout
 from dcase_asd.networks.building import build_network
@@ -130,7 +131,8 @@ def test_the_classifiers_scores_are_the_published_formulas_and_do_not_tie():
 
 
 def test_a_test_clip_may_be_of_any_class_that_its_group_allows():
-    classes = [("fan", 0, "source", ""), ("fan", 0, "target", ""), ("fan", 1, "source", ""), ("pump", 0, "source", "")]
+    names = [("fan", 0, "source"), ("fan", 0, "target"), ("fan", 1, "source"), ("pump", 0, "source")]
+    classes = [ClassName(*name, "") for name in names]
     groups = [Group("fan", 0), Group("fan", 0, "target"), Group("fan", 1, "target")]
     assert possible_classes(classes, groups).tolist() == [[1, 1, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0]]
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from dcase_asd import run
+from dcase_asd import prepare, run
 from dcase_asd.challenge.score_files import read_scores
 from dcase_asd.training.jobs import Snapshot
 from tests.helpers import COMMAND, ROOT, command
@@ -22,7 +23,7 @@ LENET = "--recipe lenet-mixup --year 2021 --epochs 4 --set training.batch_size=8
 
 def results(workspace):
     """All that a finished workspace holds, but for the manifest, which knows where it is."""
-    files = (path for path in Path(workspace).rglob("*") if path.is_file() and not path.name.startswith("."))
+    files = (path for path in Path(workspace).rglob("*") if path.is_file() and "/." not in str(path))
     return {path.relative_to(workspace): path.read_bytes() for path in files if path.name != "manifest.json"}
 
 
@@ -44,7 +45,7 @@ class Launcher:
     def __call__(self, workspace, delay=600.0, sign=signal.SIGKILL):
         """Whether `run` and then `package` came to their end before the signal, and the seconds that they ran."""
         place = f"--workspace {workspace}"
-        commands = f"run {LENET} --data audio {place};package --rehearsal --output {workspace}/out {place}"
+        commands = f"run {LENET} --data zips {place};package --rehearsal --output {workspace}/out {place}"
         print(delay, int(sign), commands, file=self.process.stdin, flush=True)
         status, seconds = self.process.stdout.readline().split()
         assert int(status) in (0, 130, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT), Path("errors.log").read_text()
@@ -52,7 +53,10 @@ class Launcher:
 
 
 def test_after_any_number_of_kills_the_bytes_are_those_of_an_unbroken_run(tiny_data):
-    tiny_data(parts=["dev", "eval"], machines=["fan", "slider", "valve"], test_clips=2)
+    audio = tiny_data(parts=["dev", "eval"], machines=["fan", "slider", "valve"], test_clips=2)
+    for machine in ("fan", "slider", "valve"):
+        shutil.make_archive(f"zips/dev_data_{machine}", "zip", audio / "dev_data", machine)
+        shutil.make_archive(f"zips/eval_data_{machine}_train", "zip", audio / "eval_data", machine)
     launch, dice = Launcher(), random.Random(0)
     with launch.process:
         _, duration = launch("unbroken")
@@ -73,6 +77,14 @@ def test_after_any_number_of_kills_the_bytes_are_those_of_an_unbroken_run(tiny_d
             assert results(workspace) == finished
     print(f"{kills} kills in {attempt} workspaces; {resumed} left a checkpoint")
     assert resumed
+
+
+def test_prepare_carries_on_after_a_kill_during_unzipping(tiny_data):
+    shutil.make_archive("zips/dev_data_fan", "zip", tiny_data(machines=["fan"]) / "dev_data", "fan")
+    kill = "import os, shutil, dcase_asd; shutil.copyfileobj = lambda *_: os._exit(9); dcase_asd.prepare(2021, 'zips')"
+    assert subprocess.run([sys.executable, "-c", kill], check=False).returncode == 9
+    assert list(Path().rglob(".new.partial"))
+    assert (len(prepare(2021, "zips").clips), list(Path().rglob("*.partial"))) == (48, [])
 
 
 @pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGTERM])
@@ -116,5 +128,5 @@ def test_several_commands_at_once_leave_what_they_leave_one_after_another(tiny_d
     for recipe in recipes:
         run(recipe, 2021, data, epochs=20, workspace="in-turn")
     assert [process.wait() for process in processes] == [0] * 4
-    assert results("dcase-workspace") == results("in-turn")
+    assert results("dcase-workspace/runs") == results("in-turn/runs")
     assert len(read_scores(next(Path("in-turn").rglob("anomaly_score*")))) == 4

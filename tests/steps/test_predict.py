@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 import shutil
 from pathlib import Path
 
@@ -62,7 +63,8 @@ def test_a_pickle_is_no_model():
 
 def test_a_model_that_was_damaged_in_copying_is_named():
     content = next(run("spectral-knn", "pump", own_recordings()).run.folder.glob("models/*")).read_bytes()
-    for damaged in (content[:-1000], content[:-20_000] + bytes(20_000)):
+    other_threshold = re.sub(rb'(value\\":)\d', rb"\g<1>9", content, count=1)
+    for damaged in (content[:-1000], content[:-20_000] + bytes(20_000), other_threshold):
         Path("copy.safetensors").write_bytes(damaged)
         with pytest.raises(UserError, match=r"copy\.safetensors is .*Copy or train it again"):
             predict("recordings/test", model="copy.safetensors")

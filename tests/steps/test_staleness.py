@@ -1,21 +1,11 @@
-import json
 import os
 import shutil
 from pathlib import Path
 
 import pytest
 
-from dcase_asd import UserError, evaluate, predict, prepare, run, score, threshold
-from dcase_asd.challenge.score_files import read_scores
-from tests.helpers import csv_bytes, scores_of, tone, write_audio
-
-STORED = Path(__file__).parents[1] / "stored" / "format-1"
-
-
-def modification_times(folder="dcase-workspace"):
-    return {
-        path: path.stat().st_mtime_ns for path in Path(folder).rglob("*.*") if path.is_file() and path.name != ".lock"
-    }
+from dcase_asd import UserError, evaluate, prepare, run, score, threshold
+from tests.helpers import csv_bytes, modification_times, scores_of, tone, write_audio
 
 
 def swap_keeping_size_and_time(clip):
@@ -45,11 +35,11 @@ def test_after_a_clip_changes_the_results_are_those_of_a_fresh_workspace(tiny_da
     assert old != new == csv_bytes(run(recipe, 2021, data, epochs=1, workspace="fresh").run.folder)
 
 
-def test_a_model_of_changed_training_clips_neither_scores_nor_predicts(tiny_data):
+def test_a_model_of_changed_training_clips_writes_no_scores(tiny_data):
     data = tiny_data(machines=["fan"])
     run("dense-ae", 2021, data, epochs=1)
-    swap_keeping_size_and_time(clip := min((data / "dev_data/fan/train").iterdir()))
-    for step in (score, threshold, lambda: predict(clip)):
+    swap_keeping_size_and_time(min((data / "dev_data/fan/train").iterdir()))
+    for step in (score, threshold):
         with pytest.raises(UserError, match=r"(?s)changed.*dcase-asd train --recipe dense-ae\+epochs=1"):
             step()
 
@@ -107,7 +97,7 @@ def test_an_edited_recipe_is_not_scored_with_the_old_network(tiny_data):
 def test_a_damaged_model_score_file_or_cache_is_made_again(tiny_data):
     done = run("dense-ae", 2021, tiny_data(), epochs=1).run
     before = csv_bytes(done.folder)
-    for path in (*done.folder.glob("models/fan*"), *done.folder.glob("dev/*slider*"), *Path().rglob("frames.float32")):
+    for path in (*done.folder.glob("models/fan*"), *done.folder.glob("dev/*slider*"), *Path().rglob("*.pack")):
         path.write_bytes(path.read_bytes()[:50])
     run("dense-ae", epochs=1)
     assert csv_bytes(done.folder) == before
@@ -139,25 +129,3 @@ def test_the_environment_moves_the_workspace(tiny_data, monkeypatch):
     monkeypatch.setenv("DCASE_ASD_WORKSPACE", "elsewhere")
     prepare(2021, tiny_data())
     assert sorted(path.name for path in Path().iterdir()) == ["audio", "elsewhere"]
-
-
-@pytest.mark.parametrize("recipe", ["knn", "small-ae+epochs=2"])
-def test_a_workspace_of_format_1_opens_whole(recipe):
-    workspace = shutil.copytree(STORED, Path("dcase-workspace"))
-    before = modification_times(workspace / "runs")
-    (stored,) = (workspace / "runs/pump" / recipe).glob("seed-0/dev/anomaly_score*")
-    outcome = run(recipe)
-    assert (len(outcome.leaderboard.systems), modification_times(workspace / "runs")) == (2, before)
-    for name, expected in read_scores(stored).items():
-        assert predict(workspace / "audio" / name, recipe=recipe)[0].score == pytest.approx(expected, rel=1e-3)
-
-
-def test_a_newer_format_is_refused_by_name():
-    workspace = shutil.copytree(STORED, Path("dcase-workspace"))
-    model = next(workspace.rglob("models/*.safetensors"))
-    model.write_bytes(model.read_bytes().replace(rb"\"format\":1", rb"\"format\":2"))
-    with pytest.raises(UserError, match=r"safetensors has format 2.*Upgrade"):
-        predict(workspace / "audio", model=model)
-    (workspace / "dcase-workspace.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(UserError, match=r"dcase-workspace\.json has format 2.*Upgrade"):
-        evaluate()

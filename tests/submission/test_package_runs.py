@@ -73,7 +73,7 @@ def test_the_meta_file_tells_the_runs_facts(audio):
 
 
 def test_the_meta_file_counts_one_model_and_declares_pretrained_ones(audio, monkeypatch, tmp_path):
-    monkeypatch.setattr("dcase_asd.steps.selection.external_models", lambda _: ("owner/model", str(tmp_path / "local")))
+    monkeypatch.setattr("dcase_asd.pipeline.lookup.external_models", lambda _: ("owner/model", str(tmp_path / "local")))
     run("dense-ae", epochs=1)
     system = meta_of(package(rehearsal=True))["system"]
     assert system["complexity"] == {"total_parameters": 269_992}  # the official baseline's, for one machine type

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import torch
 
-from dcase_asd.devices import tuned
-from dcase_asd.features.cache import FeatureSet
+from dcase_asd.devices import torch_threads
+from dcase_asd.features.feature_set import FeatureSet
 from dcase_asd.networks.specs import AutoencoderSpec, LeNetSpec, MobileNetSpec, MultiBranchSpec, ProtoPNetSpec
 from dcase_asd.progress import SILENT
 from dcase_asd.training import side_by_side
@@ -38,7 +38,7 @@ RECIPES = {
 
 @pytest.fixture(autouse=True)
 def _one_thread():
-    with tuned(1):
+    with torch_threads(1):
         yield
 
 
@@ -147,7 +147,7 @@ def test_stopping_after_every_few_steps_gives_the_bytes_of_an_unbroken_run(tmp_p
 
 def test_a_non_finite_loss_saves_no_model_and_spares_the_others(tmp_path):
     broken, sound = job(tmp_path / "broken", "autoencoder"), job(tmp_path / "sound", "autoencoder")
-    broken.examples.features.frames[3] = np.nan
+    broken.examples.features[0][3] = np.nan
     (failure,) = train_networks([broken, sound], CPU, SILENT, planned=[broken.spec] * 2)
     assert "the loss became nan in epoch 1, so no model was saved" in failure
     assert (list(tmp_path.glob("broken/*")), result_path(sound.folder).exists()) == ([], True)
@@ -186,7 +186,7 @@ def test_the_gpus_scheduler_finishes_every_model_whatever_memory_is_free(tmp_pat
 def test_a_graphed_step_matches_an_eager_one_and_one_fed_from_the_host(tmp_path, spec):
     made = examples([spec.frames * 2] * 12, 1 if spec.needs_waveform else 16, spec.frames, spec.hop)
     training = Training(epochs=6, batch_size=8, mixup_share=0.5)
-    with tuned(1), torch.cuda.stream(torch.cuda.Stream()):
+    with torch_threads(1), torch.cuda.stream(torch.cuda.Stream()):
         for way in ("graphed", "eager", "host"):
             one = Job(way, tmp_path / way, spec, training, made, np.arange(12) >= 9, 0)
             trainer = Trainer(one, torch.device("cuda"), resident=way != "host")

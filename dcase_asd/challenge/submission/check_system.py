@@ -73,7 +73,8 @@ def _match_names(folder: PurePosixPath, names: list[str], edition: Edition) -> t
 def _misnamed(name: str, official: str, edition: Edition) -> Fault:
     if name == official.replace("_test.csv", ".csv") and not edition.test_suffix_verified:
         return Fault("warning", "lacks the `_test` before `.csv` that the public evaluator looks for.")
-    return Fault("error", f"must be named {official}.{' Letter case counts.' * (name.lower() == official.lower())}")
+    hint = " Letter case counts." if name.lower() == official.lower() else ""
+    return Fault("error", f"must be named {official}.{hint}")
 
 
 def _official_spelling(name: str, edition: Edition) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from dcase_asd.challenge.editions import EDITIONS, Edition, Group
+from dcase_asd.challenge.editions import Edition, Group
 from dcase_asd.challenge.ground_truth import GroundTruth, Label, labels_from_names
 from dcase_asd.challenge.locations import Location
 from dcase_asd.challenge.score_files import read_decisions, read_scores
@@ -15,7 +15,7 @@ from dcase_asd.evaluation.records import SectionResult
 
 
 @dataclass
-class Judge:
+class Evaluator:
     """Holds the labels that all systems are judged by, and remembers which score files it had to leave out."""
 
     edition: Edition
@@ -45,7 +45,7 @@ class Judge:
         scores: Mapping[str, float] = read_scores(score_file)
         decisions: Mapping[str, bool] | None = read_decisions(decision_file) if decision_file else None
         labels, aliases, origin = self._labels(group, scores, score_file)
-        if self.edition.name in EDITIONS:  # a user's own test clips need not all have labels
+        if self.edition.is_challenge:  # a user's own test clips need not all have labels
             scores = under_true_names(scores, labels, aliases, score_file, origin)
             if decisions and decision_file:
                 decisions = under_true_names(decisions, labels, aliases, decision_file, origin)

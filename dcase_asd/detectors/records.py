@@ -1,0 +1,83 @@
+"""What a saved model says about itself."""
+
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from dcase_asd.challenge.editions import Domain, Edition, Section
+from dcase_asd.data.dataset import Scope
+from dcase_asd.formats import FORMAT
+from dcase_asd.scoring.thresholds import Threshold
+from dcase_asd.training.settings import Epoch
+from dcase_asd.yaml_files import Schema
+
+
+class ClassName(NamedTuple):
+    """One class of a classifier."""
+
+    machine: str
+    section: int
+    domain: Domain | None
+    attributes: str
+
+
+class TrainingClip(NamedTuple):
+    machine: str
+    section: int
+    name: str
+
+
+class HeldOutScore(Schema):
+    """The score of a normal training clip under a model that was not fitted on it."""
+
+    machine: str
+    section: int
+    name: str
+    domain: Domain | None
+    recording: str | None  # the digest of its file; None in models of format 1
+    score: float
+
+
+class Calibration(Schema):
+    """The threshold of one section."""
+
+    machine: str
+    section: int
+    threshold: Threshold
+
+
+class ModelRecord(Schema):
+    """What detectors and fusions have in common."""
+
+    format: int = FORMAT
+    edition: Edition
+    seed: int
+    recipe: dict[str, Any]  # as it applies to this model's edition and machine type
+    trained_on: Scope
+    training_data: str  # the fingerprint of the training clips
+    versions: dict[str, str]  # of the libraries
+    parameters: int  # of the networks, with the running statistics of batch normalisation
+    held_out: tuple[HeldOutScore, ...]
+    calibrations: tuple[Calibration, ...]
+
+    @property
+    def thresholds(self) -> dict[Section, Threshold]:
+        """One for each section that the model scores."""
+        return {Section.of(one): one.threshold for one in self.calibrations}
+
+
+class DetectorRecord(ModelRecord):
+    # The `full_version` of the features, the network and the scorer. None in format 1, which did not record them.
+    components: dict[str, str] | None
+    classes: tuple[ClassName, ...] = ()
+    window_frames: int = Field(0, ge=0, le=2**26)
+    feature_size: int = Field(0, ge=0, le=2**16)
+    history: tuple[Epoch, ...] = ()
+    clips: tuple[TrainingClip, ...] = ()  # in the order in which the network and the scorer got them
+
+
+class FusionRecord(ModelRecord):
+    members: tuple[DetectorRecord, ...]
+
+
+AnyRecord = DetectorRecord | FusionRecord

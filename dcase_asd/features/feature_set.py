@@ -1,0 +1,61 @@
+"""The features of several clips."""
+
+import mmap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Numbers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    """One matrix for each clip. The matrices are rows of a few large arrays, which may be mapped from the cache."""
+
+    blocks: Sequence[NDArray[Any]]  # each shaped (frames, size)
+    block_numbers: Numbers  # (clips,): the block that holds each clip
+    starts: Numbers  # (clips,): its first row in that block
+    lengths: Numbers  # (clips,)
+    mappings: Sequence[mmap.mmap] = ()
+
+    @classmethod
+    def of(cls, matrices: Sequence[NDArray[Any]]) -> "FeatureSet":
+        lengths = np.array([len(matrix) for matrix in matrices], np.int64)
+        return cls([np.concatenate(matrices)], np.zeros_like(lengths), np.cumsum(lengths) - lengths, lengths)
+
+    @property
+    def size(self) -> int:
+        """The number of values in one frame."""
+        return self.blocks[0].shape[1]
+
+    @cached_property
+    def nbytes(self) -> int:
+        return int(self.lengths.sum()) * self.size * self.blocks[0].itemsize
+
+    def frames_at(self, clips: Numbers, frames: Numbers) -> NDArray[Any]:
+        """Some frames of each clip. `frames` is shaped (clips, count), and the result (clips, count, size)."""
+        rows = frames + self.starts[clips, None]
+        if len(self.blocks) == 1:
+            return self.blocks[0].take(rows, axis=0)
+        gathered = np.empty((*frames.shape, self.size), self.blocks[0].dtype)
+        numbers = self.block_numbers[clips]
+        for number in set(numbers.tolist()):
+            gathered[numbers == number] = self.blocks[number].take(rows[numbers == number], axis=0)
+        return gathered
+
+    def release(self) -> None:
+        """Give the mapped pages back until they are read again, so that finished models take no memory."""
+        if hasattr(mmap, "MADV_DONTNEED"):
+            for mapping in self.mappings:
+                mapping.madvise(mmap.MADV_DONTNEED)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, clip: int) -> NDArray[Any]:
+        start = self.starts[clip]
+        return self.blocks[self.block_numbers[clip]][start : start + self.lengths[clip]]

@@ -1,0 +1,64 @@
+"""The way of a clip: segment, features, embedding, score. Training, scoring and `predict` all take it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dcase_asd.challenge.editions import Group
+from dcase_asd.data.dataset import Dataset, Segment
+from dcase_asd.detectors.detector import Detector, require_finite, rows_by_section
+from dcase_asd.detectors.fusion import Model
+from dcase_asd.features.base import Array, Features
+from dcase_asd.features.extraction import extract
+from dcase_asd.features.feature_set import FeatureSet
+from dcase_asd.files import fingerprint
+from dcase_asd.progress import Progress
+from dcase_asd.scoring.base import Embeddings, Scores
+from dcase_asd.workspace.cache import Cache
+
+
+@dataclass(frozen=True)
+class ClipStages:
+    """With a cache, each stage is computed only for the clips that it has not seen before."""
+
+    device: str
+    progress: Progress
+    cache: Cache | None = None
+    dataset: Dataset | None = None  # the one that the segments belong to, if any
+
+    def features(self, features: Features, segments: Sequence[Segment]) -> FeatureSet:
+        def compute(rows: Iterable[int]) -> Iterable[Array]:
+            if self.dataset:
+                self.dataset.require_files()
+            return extract(features, [segments[row] for row in rows], self.device, self.progress)
+
+        if self.cache is None:
+            return FeatureSet.of(list(compute(range(len(segments)))))
+        folder = self.cache.folder("features", fingerprint(features.identity()))
+        return self.cache.matrices(folder, features.summary(), [segment.key for segment in segments], compute)
+
+    def embeddings(self, detector: Detector, segments: Sequence[Segment], groups: Sequence[Group]) -> Embeddings:
+        def compute(rows: Sequence[int]) -> Embeddings:
+            features = self.features(detector.features, [segments[row] for row in rows])
+            return detector.embed(features, [groups[row] for row in rows], self.progress)
+
+        if self.cache is None or detector.recipe.network is None:  # without a network, the features are the embedding
+            return compute(range(len(segments)))
+        folder = self.cache.folder("embeddings", detector.embedding_key)
+        keys = [f"{segment.key} {' '.join(map(str, group))}" for segment, group in zip(segments, groups, strict=True)]
+        description = f"{detector.recipe.name}, {detector.record.edition.name}, {detector.record.trained_on.name}"
+        stored = self.cache.matrices(folder, description, keys, compute)
+        return np.stack([stored[row] for row in range(len(keys))])
+
+    def scores(self, model: Model, segments: Sequence[Segment], groups: Sequence[Group]) -> Scores:
+        if isinstance(model, Detector):
+            scores = model.score(self.embeddings(model, segments, groups), groups)
+        else:
+            scores = np.empty(len(segments))
+            for section, rows in rows_by_section(groups).items():
+                own_segments, own_groups = [segments[row] for row in rows], [groups[row] for row in rows]
+                by_member = [self.scores(member, own_segments, own_groups) for member in model.members_for(section)]
+                scores[rows] = model.score(section, by_member)
+        require_finite(scores, [segment.file for segment in segments], model.recipe.name)
+        return scores

@@ -1,0 +1,70 @@
+"""Training the networks of a plan, and keeping them in the cache."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from dcase_asd.detectors.fitting import TrainedNetwork
+from dcase_asd.detectors.folds import NEVER_HELD_OUT
+from dcase_asd.detectors.plan import DetectorPlan
+from dcase_asd.errors import UserError
+from dcase_asd.locks import locked
+from dcase_asd.pipeline.resolve import ResolvedRecipe
+from dcase_asd.training.jobs import Examples, Job, Snapshot, result_path
+
+_FEW_CLASSES = 3
+
+
+def needs_training(resolved: ResolvedRecipe, plan: DetectorPlan) -> bool:
+    return plan.recipe.network is not None and not result_path(_folder(resolved, plan)).exists()
+
+
+def train_missing_networks(resolved: ResolvedRecipe, plans: Sequence[DetectorPlan]) -> list[str]:
+    """Returns a message for each network that failed."""
+    missing = {plan.network_key: plan for plan in plans if needs_training(resolved, plan)}
+    if not missing:
+        return []
+    from dcase_asd.devices import choose_device
+    from dcase_asd.training.side_by_side import train_networks
+
+    device, progress = choose_device(resolved.request.device), resolved.request.progress
+    with ExitStack() as stack:
+        for _, plan in sorted(missing.items()):  # in one order, so that two commands cannot wait for each other
+            stack.enter_context(locked(_folder(resolved, plan), plan.scope.name, progress))
+        jobs = [_job(resolved, plan) for plan in missing.values() if needs_training(resolved, plan)]
+        for job in jobs:
+            description = f"{job.spec.kind}, {resolved.run.dataset.name}, {job.title}, seed {job.seed}"
+            resolved.cache.describe(job.folder, description)
+        if few := [job.title for job in jobs if 0 < job.examples.shape.classes < _FEW_CLASSES]:
+            progress.note(f"Only two classes to tell apart in {', '.join(few)}; expect weak detection.")
+        planned = [one.recipe.network for model in resolved.plan for one in model.detectors if one.recipe.network]
+        return train_networks(jobs, device, progress, planned=planned)
+
+
+def trained_network(resolved: ResolvedRecipe, plan: DetectorPlan) -> TrainedNetwork | None:
+    if plan.recipe.network is None:
+        return None
+    job = _job(resolved, plan)
+    return TrainedNetwork(Snapshot.load(result_path(job.folder)), job.examples.shape)
+
+
+def _folder(resolved: ResolvedRecipe, plan: DetectorPlan) -> Path:
+    return resolved.cache.folder("networks", plan.network_key)
+
+
+def _job(resolved: ResolvedRecipe, plan: DetectorPlan) -> Job:
+    spec = plan.recipe.network
+    assert spec
+    features = resolved.stages.features(plan.recipe.features, [resolved.run.dataset.segment(c) for c in plan.clips])
+    fewest_frames, least_size = spec.smallest_window()
+    frames = spec.frames or max(int(np.median(features.lengths)), fewest_frames)
+    if frames < fewest_frames or features.size < least_size:
+        raise UserError(
+            f"The network '{spec.kind}' needs windows of at least {fewest_frames} frames of {least_size} value(s), "
+            f"not {frames} of {features.size}. Raise network.frames or features.bands."
+        )
+    examples = Examples(features, plan.labels(), plan.is_target, frames, spec.hop or frames)
+    held_out = plan.folds != NEVER_HELD_OUT
+    return Job(plan.scope.name, _folder(resolved, plan), spec, plan.recipe.training, examples, held_out, plan.seed)

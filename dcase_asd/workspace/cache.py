@@ -1,0 +1,82 @@
+"""The workspace's cache: features and embeddings of single clips, and trained networks."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, get_args
+
+from numpy.typing import NDArray
+
+from dcase_asd.features.feature_set import FeatureSet
+from dcase_asd.files import write_atomically
+from dcase_asd.locks import locked
+from dcase_asd.progress import Progress
+from dcase_asd.workspace.packs import open_matrices, packs_in, write_pack
+
+Kind = Literal["features", "embeddings", "networks"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+_DESCRIPTION = "about.txt"
+_DIGEST_LENGTH = 32  # a clip's key starts with the digest of its recording
+
+
+class CacheEntry(NamedTuple):
+    kind: Kind
+    key: str
+    description: str
+    clips: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Cache:
+    root: Path
+    progress: Progress
+
+    def folder(self, kind: Kind, key: str) -> Path:
+        return self.root / kind / key
+
+    def describe(self, folder: Path, description: str) -> None:
+        """For the user's listing. The caller holds the folder's lock."""
+        if not (folder / _DESCRIPTION).exists():
+            write_atomically(folder / _DESCRIPTION, description)
+
+    def matrices(
+        self,
+        folder: Path,
+        description: str,
+        keys: Sequence[str],
+        compute: Callable[[list[int]], Iterable[NDArray[Any]]],
+    ) -> FeatureSet:
+        """One matrix for each key. `compute` gets the positions of the keys that are not stored yet."""
+        with locked(folder, f"the same {folder.parent.name}", self.progress):
+            packs = packs_in(folder)
+            stored = {key for pack in packs for key in pack.keys}
+            if missing := {key: position for position, key in enumerate(keys) if key not in stored}:
+                self.describe(folder, description)
+                packs.append(write_pack(folder, list(missing), compute(list(missing.values()))))
+            return open_matrices(packs, keys)
+
+    def entries(self) -> list[CacheEntry]:
+        entries = []
+        for kind in KINDS:
+            for folder in sorted((self.root / kind).glob("*/")):
+                if size := sum(file.stat().st_size for file in _files(folder)):
+                    about = folder / _DESCRIPTION
+                    description = about.read_text("utf-8") if about.exists() else "from an earlier release"
+                    clips = sum(len(pack.keys) for pack in packs_in(folder))
+                    entries.append(CacheEntry(kind, folder.name, description, clips, size))
+        return entries
+
+    def free(self, entry: CacheEntry, keeping: Collection[str] = ()) -> None:
+        """:param keeping: digests of recordings. Packs that hold a clip of one of them stay."""
+        folder = self.folder(entry.kind, entry.key)
+        with locked(folder, f"the cached {entry.kind}", self.progress):
+            kept = {pack.path for pack in packs_in(folder) if any(key[:_DIGEST_LENGTH] in keeping for key in pack.keys)}
+            for file in _files(folder):
+                if file not in kept and not (kept and file.name == _DESCRIPTION):
+                    file.unlink()
+
+
+def _files(folder: Path) -> list[Path]:
+    return [file for file in folder.iterdir() if file.name != ".lock"]

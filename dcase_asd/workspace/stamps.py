@@ -1,0 +1,38 @@
+"""Saving a run's files with a note of what they were made from, and reading those notes."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dcase_asd.data.scan import file_state
+from dcase_asd.files import digest, file_digest, fingerprint, write_atomically
+from dcase_asd.workspace.records import ModelStamp, Stamp
+
+
+@dataclass(frozen=True)
+class Stamps:
+    folder: Path
+    _digests: dict[tuple[Path, str], str] = field(default_factory=dict)
+
+    def save(self, path: Path, content: bytes, made_from: str, model: ModelStamp | None = None) -> None:
+        write_atomically(path, content)
+        stamp = Stamp(digest=digest(content), made_from=made_from, model=model)
+        write_atomically(self._stamp_path(path), stamp.model_dump_json(exclude_defaults=True))
+
+    def of(self, path: Path) -> Stamp | None:
+        """None if the file is missing, or is not the one that was saved."""
+        try:
+            stamp = Stamp.model_validate_json(self._stamp_path(path).read_bytes())
+            state = (path, file_state(path.stat()))
+            if state not in self._digests:
+                self._digests[state] = file_digest(path)
+        except (FileNotFoundError, ValueError):
+            return None
+        return stamp if stamp.digest == self._digests[state] else None
+
+    def is_from(self, path: Path, made_from: str | None) -> bool:
+        stamp = self.of(path)
+        return stamp is not None and stamp.made_from == made_from
+
+    def _stamp_path(self, path: Path) -> Path:
+        # Named by a digest, so that only real score files match anomaly_score_*.
+        return self.folder / f"{fingerprint(path.parent.name, path.name)}.json"
