@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Self
 
 from dcase_asd.errors import unknown
 from dcase_asd.files import digest
-from dcase_asd.yaml_files import Schema
+from dcase_asd.settings import Settings
 
 _KINDS: dict[str, dict[str, type["Component"]]] = {}
 
 
-class Component(Schema):
+class Component(Settings):
     """Defining a subclass with a default for `kind` is all it takes to make that kind known to recipes."""
 
     family: ClassVar[str]
@@ -58,9 +58,6 @@ class Component(Schema):
         """
         identity = (self.kind, self.changed_settings(), self._cell_run or self._source_digest)
         return identity if self.code_version == 1 else (*identity, self.code_version)
-
-    def changed_settings(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_defaults=True)
 
     def full_version(self) -> str:
         """Saved in a model, and compared when it is loaded on any computer. It includes a plug-in's code."""

@@ -35,6 +35,13 @@ class Section(NamedTuple):
         return cls(item.machine, item.section)
 
 
+def rows_by_section(items: Iterable[InSection]) -> dict[Section, list[int]]:
+    rows: dict[Section, list[int]] = {}
+    for row, item in enumerate(items):
+        rows.setdefault(Section(item.machine, item.section), []).append(row)
+    return rows
+
+
 class Group(NamedTuple):
     """The test clips that share one score file. It is also all that a detector may know of a clip besides its sound."""
 
@@ -102,6 +109,9 @@ class Edition(Schema):
     @property
     def machines(self) -> list[str]:
         return sorted({machine for part in self.sections.values() for machine in part})
+
+    def section_name(self, section: Section) -> str:
+        return f"{section.machine} {self.section_word} {section.number:02d}"
 
     def part_of(self, machine: str, section: int) -> Part | None:
         return next((part for part, machines in self.sections.items() if section in machines.get(machine, ())), None)

@@ -32,7 +32,7 @@ class ClipName(NamedTuple):
 
 def parse_clip_name(name: str, edition: Edition) -> ClipName | None:
     """Read a name with or without its `.wav`. None if it is not of this edition's form."""
-    match = _GRAMMAR[edition.section_word].fullmatch(re.sub(r"\.(wav|flac)$", "", name, flags=re.I))
+    match = _GRAMMAR[edition.section_word].fullmatch(_stem(name))
     if match is None:
         return None
     found = {key: value for key, value in match.groupdict().items() if value}
@@ -43,6 +43,15 @@ def parse_clip_name(name: str, edition: Edition) -> ClipName | None:
         anomalous=found["label"].lower() == "anomaly" if "label" in found else None,
         attributes=found.get("attributes", ""),
     )
+
+
+def is_official(path: str) -> bool:
+    """Whether the file has the name of a clip of any edition."""
+    return any(grammar.fullmatch(_stem(path.rpartition("/")[2])) for grammar in _GRAMMAR.values())
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"\.(wav|flac|mp3|m4a|mp4|ogg|npy)$", "", name, flags=re.I)
 
 
 def labelled_clip_name(edition: Edition, clip: ClipName, index: int) -> str:

@@ -4,12 +4,16 @@ from rich.table import Column, Table
 
 from dcase_asd.cli.console import console, number_column, say, table
 from dcase_asd.evaluation.records import Leaderboard
-from dcase_asd.evaluation.tables import TextTable, footnotes, machine_tables, ranking_table
+from dcase_asd.evaluation.tables import TextTable, decision_tables, footnotes, machine_tables, ranking_table
 
 
 def print_leaderboard(leaderboard: Leaderboard, by_machine: bool = False) -> None:
     output = console()
-    for text in [*(machine_tables(leaderboard) if by_machine else ()), ranking_table(leaderboard)]:
+    for text in [
+        *(machine_tables(leaderboard) if by_machine else ()),
+        *decision_tables(leaderboard),
+        ranking_table(leaderboard),
+    ]:
         laid_out = _rich_table(text)
         if output.measure(laid_out).maximum >= output.width:
             laid_out.padding = 0  # before any name is folded

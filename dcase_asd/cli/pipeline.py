@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from dcase_asd.cli.options import (
-    DataOption,
     Device,
     DeviceOption,
     EpochsOption,
@@ -15,6 +14,7 @@ from dcase_asd.cli.options import (
     WorkspaceOption,
     YearOption,
 )
+from dcase_asd.cli.prepare import DataOptions
 from dcase_asd.cli.session import call_step
 from dcase_asd.options import takes
 
@@ -33,8 +33,8 @@ class RecipeOptions:
 
 
 @dataclass(frozen=True)
-class RunOptions(RecipeOptions):
-    data: DataOption = None
+class RunOptions(RecipeOptions, DataOptions):
+    pass
 
 
 @takes(RecipeOptions)
@@ -89,11 +89,12 @@ def run(options: RunOptions) -> None:
     """
     from dcase_asd.cli.console import say
     from dcase_asd.cli.leaderboard import print_leaderboard
-    from dcase_asd.cli.summaries import print_decisions, print_left_out
+    from dcase_asd.cli.summaries import print_clips_taken, print_decisions, print_training_sound
     from dcase_asd.steps.run import run
 
     outcome = call_step(run, options)
-    print_left_out(outcome.run.dataset)
+    print_clips_taken(outcome.run.dataset)
+    print_training_sound(outcome.run)
     print_decisions(outcome.run, outcome.decisions)
     if outcome.leaderboard:
         print_leaderboard(outcome.leaderboard)

@@ -48,13 +48,13 @@ class ModelOptions:
 
 @dataclass(frozen=True)
 class PredictOptions(ModelOptions):
-    clips: Annotated[list[Path], typer.Argument(metavar="CLIP_OR_FOLDER...", help="WAV or FLAC files.")]
+    clips: Annotated[list[Path], typer.Argument(metavar="CLIP_OR_FOLDER...", help="Audio files, or folders of them.")]
     as_json: JsonOption = False
 
 
 @dataclass(frozen=True)
 class ExplainOptions(ModelOptions):
-    clip: Annotated[Path, typer.Argument(metavar="CLIP", help="A WAV or FLAC file.")]
+    clip: Annotated[Path, typer.Argument(metavar="CLIP", help="An audio file.")]
     output: Annotated[Path | None, typer.Option("--output", metavar="PNG", help="Where the picture goes.")] = None
 
 
@@ -68,14 +68,16 @@ def predict(options: PredictOptions) -> None:
     """
     import json
 
-    from dcase_asd.steps.predict import predict
+    from dcase_asd.steps.predict import failure_of, predict_each
 
-    predictions = call_step(predict, options)
+    predictions = call_step(predict_each, options)
     if options.as_json:
         rows = [one._asdict() | {"clip": str(one.clip), "verdict": one.verdict} for one in predictions]
         typer.echo(json.dumps({"clips": rows}, indent=2))
     else:
         _print_predictions(predictions)
+    if any(one.failed for one in predictions):
+        raise failure_of(predictions)
 
 
 @takes(ExplainOptions)
@@ -97,6 +99,10 @@ def explain(options: ExplainOptions) -> None:
 def _print_predictions(predictions: "list[Prediction]") -> None:
     from dcase_asd.cli.console import say
 
-    say(f"{'Verdict':9}  {'Score':>12}  {'Threshold':>12}  Clip", "bold")
-    for one in predictions:
-        say(f"{one.verdict:9}  {one.score:12.6g}  {one.threshold:12.6g}  {one.clip}", "red" if one.anomalous else None)
+    scored = [one for one in predictions if not one.failed]
+    if scored:
+        say(f"{'Verdict':10}  {'Score':>12}  {'Threshold':>12}  Clip", "bold")
+    for one in scored:
+        verdict, remark = one.verdict.partition(":")[0], one.cause or one.note
+        line = f"{verdict:10}  {one.score:12.6g}  {one.threshold:12.6g}  {one.clip}"
+        say(f"{line} ({remark})" if remark else line, {True: "red", None: "yellow", False: None}[one.anomalous])

@@ -1,14 +1,32 @@
 """The `prepare` command."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from dcase_asd.cli.options import DataOption, MachinesOption, Part, WorkspaceOption
+from dcase_asd.cli.session import call_step
+from dcase_asd.options import takes
 
 
-def prepare(
+def _folders(what: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="DIR", help=f"{what} May be repeated.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions:
+    data: DataOption = None
+    train: Annotated[list[Path] | None, _folders("A folder of your own normal sound to train on.")] = None
+    test_normal: Annotated[list[Path] | None, _folders("A folder of your own normal test clips.")] = None
+    test_faulty: Annotated[list[Path] | None, _folders("A folder of your own faulty test clips.")] = None
+    test: Annotated[list[Path] | None, _folders("A folder of your own test clips without labels.")] = None
+    ignore: Annotated[list[Path] | None, _folders("A folder to leave out.")] = None
+
+
+@dataclass(frozen=True)
+class PrepareOptions(DataOptions):
     year: Annotated[
         str,
         typer.Option(
@@ -17,15 +35,15 @@ def prepare(
             metavar="YEAR|NAME",
             help="The edition, 2020 to 2026, or a name for your own recordings.",
         ),
-    ],
-    data: DataOption = None,
-    download: Annotated[bool, typer.Option("--download", help="Fetch the edition from Zenodo.")] = False,
-    part: Annotated[Part | None, typer.Option(help="Download only this part.")] = None,
-    machines: MachinesOption = None,
-    test_normal: Annotated[Path | None, typer.Option(metavar="DIR", help="Your own normal test clips.")] = None,
-    test_faulty: Annotated[Path | None, typer.Option(metavar="DIR", help="Your own faulty test clips.")] = None,
-    workspace: WorkspaceOption = None,
-) -> None:
+    ]
+    download: Annotated[bool, typer.Option("--download", help="Fetch the edition from Zenodo.")] = False
+    part: Annotated[Part | None, typer.Option(help="Download only this part.")] = None
+    machines: MachinesOption = None
+    workspace: WorkspaceOption = None
+
+
+@takes(PrepareOptions)
+def prepare(options: PrepareOptions) -> None:
     """Check the audio and list what there is. The source is only read.
 
     \b
@@ -33,16 +51,9 @@ def prepare(
       dcase-asd prepare --year 2021 --data ~/dcase2021
       dcase-asd prepare --name my-pump --data recordings
     """
-    from dcase_asd.challenge.editions import PARTS
-    from dcase_asd.cli.console import progress_bars
     from dcase_asd.cli.summaries import print_dataset
     from dcase_asd.steps.prepare import prepare
 
-    if part and not download:
+    if options.part and not options.download:
         raise typer.BadParameter("it goes with --download", param_hint="--part")
-    with progress_bars() as progress:
-        dataset = prepare(
-            year, data, download=download, parts=[one for one in PARTS if part in (None, one)], machines=machines or (),
-            test_normal=test_normal, test_faulty=test_faulty, workspace=workspace, progress=progress,
-        )  # fmt: skip
-    print_dataset(dataset)
+    print_dataset(call_step(prepare, options, parts=[part.value for part in Part if options.part in (None, part)]))

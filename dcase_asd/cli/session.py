@@ -23,7 +23,7 @@ def working(plugins: Sequence[Path] | None) -> Iterator[Progress]:
         yield progress
 
 
-def call_step(step: Callable[..., Result], options: object) -> Result:
+def call_step(step: Callable[..., Result], options: object, **others: object) -> Result:
     """Pass the step those of the options that it has a parameter for. Options that were not given are left out."""
     arguments = {
         name: value.value if isinstance(value, Enum) else value
@@ -31,4 +31,4 @@ def call_step(step: Callable[..., Result], options: object) -> Result:
         if value is not None and name in signature(step).parameters
     }
     with working(getattr(options, "plugins", None)) as progress:
-        return step(**arguments, progress=progress)
+        return step(**arguments, **others, progress=progress)

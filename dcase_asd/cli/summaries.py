@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from dcase_asd.challenge.editions import PARTS
+from dcase_asd.challenge.editions import DOMAINS, PARTS, Section
 from dcase_asd.cli.console import console, number_column, say, table
 from dcase_asd.data.dataset import SAMPLE_RATE, Dataset
+from dcase_asd.data.own_layout import clip_role
 from dcase_asd.detectors.records import DetectorRecord
+from dcase_asd.errors import bulleted, listing
 from dcase_asd.pipeline.decisions import Decisions
 from dcase_asd.workspace.run import Run
 
@@ -31,7 +33,30 @@ def print_dataset(dataset: Dataset) -> None:
         resampled = ", resampled to 16 kHz when read" if rate != SAMPLE_RATE else ""
         picked = f", {channels} channels, of which a recipe's features.channel picks one" if channels > 1 else ", mono"
         say(f"{count:,} clips of {lengths} s at {rate / 1000:g} kHz{resampled}{picked}.")
+    print_own_folders(dataset)
     print_left_out(dataset)
+
+
+def print_clips_taken(dataset: Dataset) -> None:
+    if dataset.edition.is_challenge:
+        training = sum(clip.split == "train" for clip in dataset.clips)
+        say(f"{dataset.name}: {training:,} training clips and {len(dataset.clips) - training:,} test clips.")
+    print_own_folders(dataset)
+    print_left_out(dataset)
+
+
+def print_own_folders(dataset: Dataset) -> None:
+    if dataset.edition.is_challenge:
+        return
+    titles = {
+        "train": "Training",
+        "test-normal": "Normal test",
+        "test-faulty": "Faulty test",
+        "test": "Unlabelled test",
+    }
+    for role, title in titles.items():
+        if folders := Counter(dataset.file(clip).parent for clip in dataset.clips if clip_role(clip) == role):
+            say(f"{title} clips: {listing((f'{count:,} in {folder}' for folder, count in folders.items()), 6)}.")
 
 
 def print_left_out(dataset: Dataset) -> None:
@@ -48,7 +73,25 @@ def print_models(run: Run) -> None:
         training = (str(len(losses)), f"{min(losses):.4g}") if losses else ("-", "-")
         models.add_row(scope.name, str(clips), str(len(record.held_out)), f"{record.parameters:,}", *training)
     console().print(models)
+    print_training_sound(run)
+    thresholds = [one for threshold in run.thresholds().values() for one in (threshold, threshold.target) if one]
+    for remark in dict.fromkeys(threshold.remark for threshold in thresholds if threshold.remark):
+        say(f"Threshold: {remark}.")
     say(f"Models: {run.folder / 'models'}")
+
+
+def print_training_sound(run: Run) -> None:
+    """The training clips that were set aside, and the most unusual ones unless a whole edition would bury them."""
+    edition, detectors = run.dataset.edition, [one for model in run.models().values() for one in model.detectors]
+    sounds = {Section.of(sound): sound for detector in reversed(detectors) for sound in detector.sounds}
+    for section, sound in sorted(sounds.items()):
+        where = f" of {edition.section_name(section)}" if len(run.dataset.sections) > 1 else ""
+        if sound.silent:
+            say(f"Not trained on, {len(sound.silent)} silent clip(s){where}: {listing(sound.silent)}.", "yellow")
+        if sound.copies:
+            say(f"Not trained on, {len(sound.copies)} copies of other clips{where}: {listing(sound.copies, 4)}.")
+        if not edition.is_challenge or len(sounds) == 1:
+            say(f"The most unusual training clips{where}, to listen to for faults: {listing(sound.most_unusual)}.")
 
 
 def print_files(run: Run, *, decisions: bool) -> None:
@@ -60,16 +103,35 @@ def print_files(run: Run, *, decisions: bool) -> None:
 
 
 def print_decisions(run: Run, sections: Sequence[Decisions]) -> None:
-    headers = map(number_column, ("Quantile", "Threshold", "Held out", "Flagged"))
-    title = f"Thresholds of {run.name}, from held-out normal clips"
-    rows = table(title, "Machine", run.dataset.edition.section_word.title(), "Rule", *headers)
+    has_domains = any(one.threshold.target for one in sections) or any(
+        set(one.false_alarms) - {None} for one in sections
+    )
+    headers = ["Quantile", "Threshold", "Held out", "Flagged", "False alarms"]
+    names = ["Machine", run.dataset.edition.section_word.title(), "Rule"]
+    rows = table(f"Thresholds of {run.name}, from held-out normal clips", *names, *map(number_column, headers))
+    if has_domains:
+        rows.add_column("Domain")
     remarks: dict[str, int] = {}
-    for machine, section, threshold, flagged, test_clips in sections:
-        mark = "*" * remarks.setdefault(threshold.remark, len(remarks) + 1) if threshold.remark else ""
-        numbers = (f"{threshold.quantile:g}", f"{threshold.value:.6g}", str(threshold.clips), f"{flagged}/{test_clips}")
-        rows.add_row(machine, f"{section:02d}", threshold.rule + mark, *numbers)
+    for one in sections:
+        for domain in DOMAINS if has_domains else (None,):
+            threshold, alarms = one.threshold.of_domain(domain), one.false_alarms.get(domain)
+            mark = "*" * remarks.setdefault(threshold.remark, len(remarks) + 1) if threshold.remark else ""
+            flagged = f"{one.flagged}/{one.test_clips}" if one.test_clips and domain != "target" else ""
+            false_alarms = f"{alarms.flagged}/{alarms.clips} = {alarms.flagged / alarms.clips:.0%}" if alarms else ""
+            numbers = (f"{threshold.quantile:g}", f"{threshold.value:.6g}", str(threshold.clips), flagged, false_alarms)
+            rows.add_row(one.machine, f"{one.section:02d}", threshold.rule + mark, *numbers, *filter(None, [domain]))
     if sections:
         console().print(rows)
     for remark, stars in remarks.items():
         say(f"{'*' * stars} {remark[0].upper()}{remark[1:]}.")
+    _print_not_judged(run, sections)
     print_files(run, decisions=True)
+
+
+def _print_not_judged(run: Run, sections: Sequence[Decisions]) -> None:
+    clips = [f"{name} ({cause})" for one in sections for name, cause in one.not_judged.items()]
+    if clips and run.dataset.edition.is_challenge:
+        headline = f"{len(clips):,} test clip(s) are outside what the model can judge, and were decided all the same"
+        say(f"{headline}: {listing(clips, 2)}.", "yellow")
+    elif clips:
+        say(bulleted(f"No verdict for {len(clips):,} test clip(s):", clips, 8), "yellow")

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dcase_asd.challenge.editions import Edition, Section, own_edition
+from dcase_asd.challenge.names import is_official
 from dcase_asd.data import layout
 from dcase_asd.data.archives import MAX_UNPACKED_BYTES, unpack_archives
-from dcase_asd.data.audio import AUDIO_SUFFIXES, AudioFacts, inspect_audio, refuse_other_formats
+from dcase_asd.data.audio import AUDIO_SUFFIXES, AudioFacts, inspect_audio
 from dcase_asd.data.dataset import Clip, Dataset, choose_machines
 from dcase_asd.data.layout import Placement
-from dcase_asd.data.own_layout import EXPECTED_LAYOUT, Role, place_own
+from dcase_asd.data.own_layout import EXPECTED_LAYOUT, OwnFile, Role, place_own
 from dcase_asd.errors import UserError, bulleted, listing
 from dcase_asd.parallel import threaded_map
 from dcase_asd.progress import Progress
@@ -21,14 +22,15 @@ from dcase_asd.zips import DAMAGE, ZipTooLargeError, open_zip
 
 class Source(NamedTuple):
     path: Path  # a folder, or one zip
-    role: Role | None = None  # for a separate folder of a user's own test clips
+    role: Role | None = None  # stated by the user, for a folder of their own recordings
+    prefix: str = ""  # of its clips' names
 
 
 class _File(NamedTuple):
     root: Path
     path: str
     entry: os.DirEntry[str]
-    role: Role | None
+    source: Source
 
 
 def scan(
@@ -55,14 +57,17 @@ def scan(
     if archives:
         for folder in unpack_archives(archives, unpack_into, progress):
             files += _files(Source(folder), year, ())
-    audio = [file for file in files if file.path.lower().endswith(AUDIO_SUFFIXES)]
-    refuse_other_formats(file.entry.path for file in files)
-    placed = _place_official(audio, edition, machines, left_out) if edition else _place_own(name, audio, machines)
+    audio = _audio_among(files, edition, left_out)
+    if edition:
+        placed = _place_official(audio, edition, machines, left_out)
+    else:
+        placed = _place_own(name, sources[0].path.resolve(), audio, machines, known)
     if not placed:
         expected = layout.expected_layout(edition) if edition else EXPECTED_LAYOUT
         raise UserError(f"No clips{f' of {listing(machines)}' if machines else ''} in {sources[0].path}. {expected}")
     folders = tuple(dict.fromkeys(file.root for file, _ in placed))
-    clips = _without_copies(list(_inspected(placed, folders, known, progress)), folders, left_out)
+    clips = list(_inspected(placed, folders, known, None if edition else left_out, progress))
+    clips = _without_copies(clips, folders, left_out)
     synthetic = any(file.entry.name == layout.SYNTHETIC_MARKER for file in files) or any(
         (parent / layout.SYNTHETIC_MARKER).exists() for folder in folders for parent in folder.parents[:3]
     )
@@ -74,11 +79,28 @@ def scan(
 
 def _files(source: Source, year: str | None, others: Sequence[Source]) -> Iterator[_File]:
     root = source.path.resolve()
-    # A test folder inside the training folder is scanned for itself, and only so.
-    inner = tuple(f"{other.path.resolve()}{os.sep}" for other in others if other.role and not source.role)
+    # A folder with a role of its own is scanned for itself, and only so.
+    roots = {other.path.resolve() for other in others} - {root}
+    inner = tuple(f"{other}{os.sep}" for other in roots if other.is_relative_to(root))
     for path, entry in layout.walk(root, year):
         if not entry.path.startswith(inner):
-            yield _File(root, path, entry, source.role)
+            yield _File(root, path, entry, source)
+
+
+def _audio_among(files: list[_File], edition: Edition | None, left_out: Counter[str]) -> list[_File]:
+    """All other files are counted, apart from the archives and tables that an edition is expected to have."""
+    expected = (layout.SYNTHETIC_MARKER.lower(), ".zip", ".csv") if edition else ()
+    audio, others = [], []
+    for file in files:
+        if file.source.role == "ignore":
+            left_out[f"in {file.source.path}, as you asked"] += 1
+        elif file.path.lower().endswith(AUDIO_SUFFIXES):
+            audio.append(file)
+        elif not file.path.lower().endswith(expected):
+            others.append(file.path)
+    if others:
+        left_out[f"not in a format that is read ({listing(others, 4)})"] = len(others)
+    return audio
 
 
 def _needed_archives(
@@ -140,16 +162,33 @@ def _place_official(
     return placed
 
 
-def _place_own(name: str, audio: list[_File], machines: Sequence[str]) -> list[tuple[_File, Placement]]:
-    audio = sorted(audio, key=lambda file: file.path)
-    placements = place_own(name, [(file.root, file.path, file.role) for file in audio])
+def _place_own(
+    name: str, data: Path, audio: list[_File], machines: Sequence[str], known: Dataset | None
+) -> list[tuple[_File, Placement]]:
+    audio = sorted(audio, key=lambda file: (file.source.prefix, file.path))
+    files = [
+        OwnFile(file.root, file.path, "/".join(filter(None, (file.source.prefix, file.path))), file.source.role)
+        for file in audio
+    ]
+    accepted = {clip.name for clip in known.clips} if known else set()
+    if official := [file.root / file.path for file in files if file.name not in accepted and is_official(file.path)]:
+        raise UserError(
+            f"These clips have the challenge's names, and --name would lose their machine types, sections, domains and "
+            f"labels: {listing(official, 3)}. Use --year with their edition in place of --name, or rename them."
+        )
+    placements = place_own(name, data, files)
     chosen = choose_machines(machines, sorted({placement.machine for placement in placements}))
     return [pair for pair in zip(audio, placements, strict=True) if pair[1].machine in chosen]
 
 
 def _inspected(
-    placed: list[tuple[_File, Placement]], folders: tuple[Path, ...], known: Dataset | None, progress: Progress
+    placed: list[tuple[_File, Placement]],
+    folders: tuple[Path, ...],
+    known: Dataset | None,
+    left_out: Counter[str] | None,
+    progress: Progress,
 ) -> Iterator[Clip]:
+    """:param left_out: where to name unusable test clips. Without it they are refused, as training clips are."""
     stats = [file_state(file.entry.stat()) for file, _ in placed]
     facts: dict[tuple[str, str], AudioFacts | UserError] = {
         (clip.path, clip.stat): AudioFacts(clip.rate, clip.channels, clip.samples, clip.digest)
@@ -163,13 +202,18 @@ def _inspected(
             for done, (key, result) in enumerate(zip(new, threaded_map(_inspect, new.values()), strict=True), 1):
                 facts[key] = result
                 task.update(done)
-    if faults := [str(result) for result in facts.values() if isinstance(result, UserError)]:
-        raise UserError(bulleted("Some clips cannot be used. Replace or remove them, and run this again:", faults))
     sources = {folder: number for number, folder in enumerate(folders)}
+    faults = []
     for (file, placement), stat in zip(placed, stats, strict=True):
         found = facts[file.path, stat]
-        assert isinstance(found, AudioFacts)
-        yield Clip(sources[file.root], file.path, *placement, *found, stat)
+        if isinstance(found, AudioFacts):
+            yield Clip(sources[file.root], file.path, *placement, *found, stat)
+        elif left_out is not None and placement.split == "test":
+            left_out[str(found).rstrip(".")] += 1
+        else:
+            faults.append(str(found))
+    if faults:
+        raise UserError(bulleted("Some clips cannot be used. Replace or remove them, and run this again:", faults))
 
 
 def file_state(stat: os.stat_result) -> str:
@@ -202,7 +246,11 @@ def _check_usable(dataset: Dataset) -> None:
     edition = dataset.edition
     if mono := [dataset.file(clip) for clip in dataset.clips if clip.channels < edition.channels]:
         raise UserError(f"Clips of {edition.name} have {edition.channels} channels. These do not: {listing(mono, 3)}")
-    trained = {Section.of(clip) for clip in dataset.clips if clip.split == "train"}
+    training = {(Section.of(clip), clip.digest) for clip in dataset.clips if clip.split == "train"}
+    copies = [clip for clip in dataset.clips if clip.split == "test" and (Section.of(clip), clip.digest) in training]
+    if copies and not edition.is_challenge:
+        raise copies_in_test_set([dataset.file(clip) for clip in copies])
+    trained = {section for section, _ in training}
     tested = {(clip.machine, clip.section, clip.part) for clip in dataset.clips if clip.split == "test"}
     faults = [
         f"{machine}, {edition.section_word} {section:02d}"
@@ -216,3 +264,10 @@ def _check_usable(dataset: Dataset) -> None:
     ]
     if faults:
         raise UserError(bulleted(f"{dataset.folders[0]} has test clips but no training clips for:", faults, 8))
+
+
+def copies_in_test_set(files: Sequence[Path]) -> UserError:
+    return UserError(
+        f"{len(files)} test clip(s) are copies of training clips, so their results would mean nothing: "
+        f"{listing(files, 4)}. Remove them from the test clips or from the training clips."
+    )

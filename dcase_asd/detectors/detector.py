@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dcase_asd.challenge.editions import Group, Section
+from dcase_asd.challenge.editions import Domain, Group, Section, rows_by_section
 from dcase_asd.detectors.arrays import arrays_digest, strip_prefix
 from dcase_asd.detectors.records import ClassName, DetectorRecord
+from dcase_asd.detectors.usual_sound import lack_of_signal
 from dcase_asd.errors import UserError, listing
 from dcase_asd.features.base import Features
 from dcase_asd.features.feature_set import FeatureSet
+from dcase_asd.features.profile import Profile
 from dcase_asd.files import fingerprint
 from dcase_asd.networks.specs import Shape
 from dcase_asd.progress import Progress
@@ -23,6 +25,12 @@ from dcase_asd.training.jobs import Examples
 
 if TYPE_CHECKING:
     from dcase_asd.networks.base import Network
+
+
+class Assessment(NamedTuple):
+    domain: Domain | None  # the given one, or else the one that it sounds like
+    no_verdict: str | None  # why its score says nothing about a fault
+    note: str | None
 
 
 @dataclass(frozen=True)
@@ -74,6 +82,20 @@ class Detector:
                 scores[rows] = [self.recipe.scorer.score(state, embeddings[row : row + 1])[0] for row in rows]
         return scores
 
+    def detectors_for(self, section: Section) -> list["Detector"]:
+        return [self]
+
+    def assess(self, profile: Profile, group: Group) -> Assessment:
+        """What a clip's own sound says about how to read its score."""
+        sound = next((one for one in self.record.sounds if Section.of(one) == Section.of(group)), None)
+        if sound is None:
+            return Assessment(group.domain, lack_of_signal(profile), None)
+        domain = group.domain
+        if domain is None and sound.domains:
+            domain = "target" if sound.domains.is_target(profile.shape) else "source"
+        cause = sound.usual.why_not_judged(profile, hears_recorder=not self.features.normalise)
+        return Assessment(domain, cause, sound.usual.other_level(profile))
+
     def examples(self, features: FeatureSet, groups: Sequence[Group]) -> Examples:
         assert self.recipe.network
         frames, classes = self.record.window_frames, possible_classes(self.record.classes, groups)
@@ -97,13 +119,6 @@ def possible_classes(classes: Sequence[ClassName], groups: Sequence[Group]) -> N
 
 def bank_name(recipe: Recipe, section: Section) -> str:
     return f"scorer/{section.machine}/{section.number if recipe.scorer.per_section else 'all'}"
-
-
-def rows_by_section(groups: Sequence[Group]) -> dict[Section, list[int]]:
-    rows: dict[Section, list[int]] = {}
-    for row, group in enumerate(groups):
-        rows.setdefault(Section.of(group), []).append(row)
-    return rows
 
 
 def require_finite(scores: Scores, clips: Sequence[object], system: str) -> None:

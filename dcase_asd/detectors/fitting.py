@@ -7,18 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcase_asd.challenge.editions import Edition, Section
-from dcase_asd.data.dataset import clips_fingerprint
+from dcase_asd.challenge.editions import Section
+from dcase_asd.data.dataset import Clip, clips_fingerprint
 from dcase_asd.detectors.arrays import add_prefix, strip_prefix
 from dcase_asd.detectors.calibration import calibrate
 from dcase_asd.detectors.detector import Detector, bank_name, require_finite
-from dcase_asd.detectors.folds import NEVER_HELD_OUT
-from dcase_asd.detectors.plan import DetectorPlan
-from dcase_asd.detectors.records import DetectorRecord, HeldOutScore, TrainingClip
+from dcase_asd.detectors.domains import DomainClassifier
+from dcase_asd.detectors.records import DetectorRecord, HeldOutScore, SectionSound, TrainingClip
+from dcase_asd.detectors.training_set import TrainingSet
+from dcase_asd.detectors.usual_sound import UsualSound
 from dcase_asd.networks.specs import Shape
-from dcase_asd.parallel import threaded_map
 from dcase_asd.scoring.base import Bank, Embeddings, State
 from dcase_asd.training.jobs import Snapshot
+
+_MOST_UNUSUAL = 5
 
 
 class TrainedNetwork(NamedTuple):
@@ -31,12 +33,12 @@ class FittedBank(NamedTuple):
     held_out: list[HeldOutScore]
 
 
-def without_scorer(plan: DetectorPlan, edition: Edition, network: TrainedNetwork | None, device: str) -> Detector:
+def without_scorer(training: TrainingSet, network: TrainedNetwork | None, device: str) -> Detector:
     """A detector that can embed clips, but cannot yet score them."""
-    recipe = plan.recipe
+    plan, recipe = training.plan, training.plan.recipe
     libraries = ["dcase-asd", "numpy", "torch"] if network else ["dcase-asd", "numpy"]
     record = DetectorRecord(
-        edition=edition,
+        edition=training.edition,
         seed=plan.seed,
         recipe=recipe.model_dump(mode="json"),
         components={part.family: part.full_version() for part in recipe.components},
@@ -44,11 +46,11 @@ def without_scorer(plan: DetectorPlan, edition: Edition, network: TrainedNetwork
         training_data=clips_fingerprint(plan.clips),
         versions={library: version(library) for library in libraries},
         parameters=0,
-        classes=plan.classes,
+        classes=training.classes,
         window_frames=network.shape.frames if network else 0,
         feature_size=network.shape.size if network else 0,
         history=tuple(network.snapshot.history) if network else (),
-        clips=tuple(TrainingClip(clip.machine, clip.section, clip.name) for clip in plan.clips),
+        clips=tuple(TrainingClip(clip.machine, clip.section, clip.name) for clip in training.clips),
         held_out=(),
         calibrations=(),
     )
@@ -57,38 +59,27 @@ def without_scorer(plan: DetectorPlan, edition: Edition, network: TrainedNetwork
     return Detector(record, recipe, arrays, device)
 
 
-def clips_by_bank(plan: DetectorPlan) -> dict[str, list[int]]:
-    """The numbers of the training clips that each of the scorer's banks needs."""
+def clips_by_bank(training: TrainingSet) -> dict[str, list[int]]:
+    """The positions of the training clips that each of the scorer's banks needs."""
+    recipe = training.plan.recipe
     banks: dict[str, list[int]] = {}
-    for number, clip in enumerate(plan.clips):
+    for row, clip in enumerate(training.clips):
         # A network's own score needs only the held-out clips, which saves a pass over the others.
-        is_needed = plan.recipe.scorer.needs_bank or plan.folds[number] != NEVER_HELD_OUT
-        if is_needed and Section.of(clip) in plan.sections:
-            banks.setdefault(bank_name(plan.recipe, Section.of(clip)), []).append(number)
+        if (recipe.scorer.needs_bank or training.held_out[row]) and Section.of(clip) in training.plan.sections:
+            banks.setdefault(bank_name(recipe, Section.of(clip)), []).append(row)
     return banks
 
 
-def fit_bank(plan: DetectorPlan, detector: Detector, numbers: Sequence[int], embeddings: Embeddings) -> FittedBank:
+def fit_bank(training: TrainingSet, detector: Detector, rows: list[int], embeddings: Embeddings) -> FittedBank:
     """Fit the scorer on all these clips, and score each fold with a scorer that was fitted without it."""
     from threadpoolctl import threadpool_limits
 
-    scorer, clips = plan.recipe.scorer, [plan.clips[number] for number in numbers]
-    folds, is_target = plan.folds[numbers], plan.is_target[numbers]
-    network = strip_prefix("network", detector.arrays)
-    paths = [clip.path for clip in clips]
+    plan, clips = training.plan, [training.clips[row] for row in rows]
+    scorer, paths = plan.recipe.scorer, [clip.path for clip in clips]
     require_finite(embeddings.sum(axis=(1, 2)), paths, plan.recipe.name)
-    scores = np.zeros(len(clips))
-
-    def fit_without(fold: int | None) -> State:
-        kept = folds != fold
-        state = scorer.fit(Bank(embeddings[kept], is_target[kept], network, plan.seed))
-        if fold is None:
-            return state
-        scores[~kept] = scorer.score(state, embeddings[~kept])
-        return {}
-
+    bank = Bank(embeddings, training.is_target[rows], strip_prefix("network", detector.arrays), plan.seed)
     with threadpool_limits(1):
-        state, *_ = threaded_map(fit_without, [None, *sorted(set(folds.tolist()) - {NEVER_HELD_OUT})], chunk=1)
+        state, scores = scorer.fit(bank), scorer.score_held_out(bank, training.splits(training.folds, rows))
     require_finite(scores, paths, plan.recipe.name)
     held_out = [
         HeldOutScore(
@@ -98,23 +89,50 @@ def fit_bank(plan: DetectorPlan, detector: Detector, numbers: Sequence[int], emb
             domain=clip.domain,
             recording=clip.digest,
             score=score,
+            for_target_only=bool(training.folds.for_target_only[row]),
         )
-        for clip, score, fold in zip(clips, scores, folds, strict=True)
-        if fold != NEVER_HELD_OUT
+        for row, clip, score in zip(rows, clips, scores, strict=True)
+        if training.held_out[row]
     ]
     return FittedBank(state, held_out)
 
 
-def with_scorer(plan: DetectorPlan, detector: Detector, banks: dict[str, FittedBank]) -> Detector:
-    """The finished detector, with its thresholds."""
+def with_scorer(
+    training: TrainingSet, detector: Detector, banks: dict[str, FittedBank], unusualness: dict[Clip, float] | None
+) -> Detector:
+    """The finished detector, with its thresholds.
+
+    :param unusualness: of the training clips. Without it, the held-out scores tell which are the most unusual.
+    """
     arrays = dict(detector.arrays)
     for name, bank in banks.items():
         arrays |= add_prefix(name, bank.state)
     held_out = tuple(score for bank in banks.values() for score in bank.held_out)
-    recipe = plan.recipe
+    ranked: Sequence[Clip | HeldOutScore] = sorted(held_out, key=lambda clip: -clip.score)
+    if unusualness:
+        ranked = sorted(unusualness, key=unusualness.__getitem__, reverse=True)
+    plan, recipe = training.plan, training.plan.recipe
     results = {
         "held_out": held_out,
         "calibrations": calibrate(recipe.threshold, held_out, plan.sections),
         "parameters": detector.network.value_count() if recipe.network else recipe.features.parameter_count(),
+        "sounds": tuple(_section_sound(training, section, ranked) for section in plan.sections),
     }
     return replace(detector, record=detector.record.model_copy(update=results), arrays=arrays)
+
+
+def _section_sound(training: TrainingSet, section: Section, ranked: Sequence[Clip | HeldOutScore]) -> SectionSound:
+    def names(clips: Sequence[Clip | HeldOutScore]) -> tuple[str, ...]:
+        return tuple(clip.name for clip in clips if Section.of(clip) == section)
+
+    rows = training.sections[section]
+    profiles = [training.profiles[row] for row in rows]
+    return SectionSound(
+        machine=section.machine,
+        section=section.number,
+        usual=UsualSound.of(profiles),
+        domains=DomainClassifier.fit(np.array([profile.shape for profile in profiles]), training.is_target[rows]),
+        silent=names(training.silent),
+        copies=names(training.copies),
+        most_unusual=names(ranked)[:_MOST_UNUSUAL],
+    )

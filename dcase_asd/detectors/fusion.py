@@ -29,12 +29,12 @@ class Fusion:
         prefixed = [add_prefix(f"member{number}", member.arrays) for number, member in enumerate(self.members)]
         return {name: array for arrays in prefixed for name, array in arrays.items()}
 
-    def members_for(self, section: Section) -> list[Detector]:
+    def detectors_for(self, section: Section) -> list[Detector]:
         """One detector for each of the recipe's members and seeds."""
         return [member for member in self.members if section in member.record.thresholds]
 
     def score(self, section: Section, member_scores: Sequence[Scores]) -> Scores:
-        """:param member_scores: the clips' scores under each of `members_for(section)`."""
+        """:param member_scores: the clips' scores under each of `detectors_for(section)`."""
         weights = [member.weight for member, _ in self.recipe.runs(0)]
         members = [
             MemberScores(
@@ -43,7 +43,7 @@ class Fusion:
                 np.array(normal_scores(member.record.held_out, section)),
                 weight,
             )
-            for member, scores, weight in zip(self.members_for(section), member_scores, weights, strict=True)
+            for member, scores, weight in zip(self.detectors_for(section), member_scores, weights, strict=True)
         ]
         return fuse_scores(members, self.recipe.fusion)
 
@@ -68,7 +68,7 @@ def fit_fusion(recipe: Ensemble, plan: ModelPlan, members: Sequence[Detector], d
     fusion = Fusion(record, recipe, members)
     held_out = tuple(score for section in plan.sections for score in _fused_held_out(fusion, section))
     results = {
-        "parameters": max(sum(one.record.parameters for one in fusion.members_for(s)) for s in plan.sections),
+        "parameters": max(sum(one.record.parameters for one in fusion.detectors_for(s)) for s in plan.sections),
         "held_out": held_out,
         "calibrations": calibrate(recipe.threshold, held_out, plan.sections),
     }
@@ -78,8 +78,13 @@ def fit_fusion(recipe: Ensemble, plan: ModelPlan, members: Sequence[Detector], d
 def _fused_held_out(fusion: Fusion, section: Section) -> list[HeldOutScore]:
     by_name = [
         {clip.name: clip for clip in member.record.held_out if Section.of(clip) == section}
-        for member in fusion.members_for(section)
+        for member in fusion.detectors_for(section)
     ]
     names = sorted(set.intersection(*map(set, by_name)))
     scores = fusion.score(section, [np.array([clips[name].score for name in names]) for clips in by_name])
-    return [by_name[0][name].model_copy(update={"score": s}) for name, s in zip(names, scores.tolist(), strict=True)]
+    return [
+        by_name[0][name].model_copy(
+            update={"score": score, "for_target_only": any(clips[name].for_target_only for clips in by_name)}
+        )
+        for name, score in zip(names, scores.tolist(), strict=True)
+    ]

@@ -5,22 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-from numpy.typing import NDArray
-
 from dcase_asd.challenge.editions import Section
-from dcase_asd.data.dataset import Clip, Dataset, Scope, clips_fingerprint
-from dcase_asd.detectors.folds import assign_folds
+from dcase_asd.data.dataset import Clip, Dataset, Scope
 from dcase_asd.detectors.records import ClassName
 from dcase_asd.errors import UserError
-from dcase_asd.files import fingerprint
 from dcase_asd.networks.specs import ClassifierSpec
 from dcase_asd.recipe.schema import AnyRecipe, Recipe
 
-_FEWEST_CLIPS = 3
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DetectorPlan:
     """One detector to be fitted."""
 
@@ -35,35 +28,6 @@ class DetectorPlan:
         by = self.recipe.network.classes
         domain = None if by == "section" else clip.domain
         return ClassName(clip.machine, clip.section, domain, clip.attributes if by == "attributes" else "")
-
-    @cached_property
-    def classes(self) -> tuple[ClassName, ...]:
-        if not isinstance(self.recipe.network, ClassifierSpec):
-            return ()
-        return tuple(sorted(set(map(self.class_of, self.clips))))
-
-    def labels(self) -> NDArray[np.float32]:
-        """One-hot, shaped (clips, classes)."""
-        labels = np.zeros((len(self.clips), len(self.classes)), np.float32)
-        if numbers := {name: number for number, name in enumerate(self.classes)}:
-            labels[np.arange(len(self.clips)), [numbers[self.class_of(clip)] for clip in self.clips]] = 1
-        return labels
-
-    @cached_property
-    def is_target(self) -> NDArray[np.bool_]:
-        return np.array([clip.domain == "target" for clip in self.clips])
-
-    @cached_property
-    def folds(self) -> NDArray[np.int64]:
-        return assign_folds(self.clips, self.recipe.training.held_out if self.recipe.network else None)
-
-    @cached_property
-    def network_key(self) -> str:
-        """Recipes that differ only in their scorer or threshold share a trained network."""
-        assert self.recipe.network
-        training = self.recipe.training.model_dump(exclude_defaults=True)
-        parts = (self.recipe.features.identity(), self.recipe.network.identity(), training)
-        return fingerprint(parts, self.seed, clips_fingerprint(self.clips))
 
 
 @dataclass(frozen=True)
@@ -94,7 +58,6 @@ def plan_models(recipe: AnyRecipe, dataset: Dataset, machines: Sequence[str], se
 
 
 def _plan_detectors(recipe: Recipe, dataset: Dataset, machines: Sequence[str], seed: int) -> list[DetectorPlan]:
-    _check_clip_counts(dataset, machines)
     common = recipe.applied(dataset.edition)
     recipes = {
         machine: recipe.applied(dataset.edition, machine) if machine in recipe.machines else common
@@ -120,20 +83,11 @@ def _plan_detectors(recipe: Recipe, dataset: Dataset, machines: Sequence[str], s
     return detectors
 
 
-def _check_clip_counts(dataset: Dataset, machines: Sequence[str]) -> None:
-    different = {(clip.machine, clip.section, clip.digest) for clip in dataset.training_clips(Scope())}
-    for section, count in sorted(Counter(Section(machine, number) for machine, number, _ in different).items()):
-        if count < _FEWEST_CLIPS and section.machine in machines:
-            raise UserError(
-                f"{section.machine}, {dataset.edition.section_word} {section.number:02d}, has {count} different "
-                f"training clip(s). A model and its threshold need at least {_FEWEST_CLIPS}; cut long recordings into "
-                "clips."
-            )
-
-
 def _check_classes(plan: DetectorPlan) -> None:
+    if not isinstance(plan.recipe.network, ClassifierSpec):
+        return
     # A score from the clip's own class needs another section to contrast it with; an embedding needs any other class.
-    count = len(plan.classes) if plan.recipe.scorer.reads == "embed" else len(set(map(Section.of, plan.classes)))
+    count = len(set(map(plan.class_of if plan.recipe.scorer.reads == "embed" else Section.of, plan.clips)))
     if count == 1:
         raise UserError(
             f"{plan.recipe.name} learns to tell sections or machine types apart, and here there is a single class, "

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from dcase_asd.challenge.editions import Domain, Edition, Section
 from dcase_asd.data.dataset import Scope
+from dcase_asd.detectors.domains import DomainClassifier
+from dcase_asd.detectors.usual_sound import UsualSound
 from dcase_asd.formats import FORMAT
 from dcase_asd.scoring.thresholds import Threshold
 from dcase_asd.training.settings import Epoch
@@ -36,6 +38,7 @@ class HeldOutScore(Schema):
     domain: Domain | None
     recording: str | None  # the digest of its file; None in models of format 1
     score: float
+    for_target_only: bool = False  # held out beyond the usual share, for the target domain's threshold
 
 
 class Calibration(Schema):
@@ -44,6 +47,18 @@ class Calibration(Schema):
     machine: str
     section: int
     threshold: Threshold
+
+
+class SectionSound(Schema):
+    """What a detector knows of one section's training sound, besides what it scores with."""
+
+    machine: str
+    section: int
+    usual: UsualSound
+    domains: DomainClassifier | None  # None without clips of both domains
+    silent: tuple[str, ...]  # these two name the training clips that were set aside
+    copies: tuple[str, ...]
+    most_unusual: tuple[str, ...]  # the training clips with the highest scores, highest first
 
 
 class ModelRecord(Schema):
@@ -74,10 +89,19 @@ class DetectorRecord(ModelRecord):
     feature_size: int = Field(0, ge=0, le=2**16)
     history: tuple[Epoch, ...] = ()
     clips: tuple[TrainingClip, ...] = ()  # in the order in which the network and the scorer got them
+    sounds: tuple[SectionSound, ...] = ()  # empty in format 1
+
+    @property
+    def detectors(self) -> tuple["DetectorRecord", ...]:
+        return (self,)
 
 
 class FusionRecord(ModelRecord):
     members: tuple[DetectorRecord, ...]
+
+    @property
+    def detectors(self) -> tuple[DetectorRecord, ...]:
+        return self.members
 
 
 AnyRecord = DetectorRecord | FusionRecord

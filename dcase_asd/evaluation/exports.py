@@ -11,7 +11,14 @@ from dcase_asd.challenge.csv_text import safe_text
 from dcase_asd.errors import UserError
 from dcase_asd.evaluation.as_json import as_json
 from dcase_asd.evaluation.records import Leaderboard
-from dcase_asd.evaluation.tables import TextTable, footnotes, leaderboard_frame, machine_tables, ranking_table
+from dcase_asd.evaluation.tables import (
+    TextTable,
+    decision_tables,
+    footnotes,
+    leaderboard_frame,
+    machine_tables,
+    ranking_table,
+)
 from dcase_asd.files import write_atomically
 
 _LATEX = {character: "\\" + character for character in "#$%&_{}"} | {
@@ -83,7 +90,7 @@ def _one_line(text: str) -> str:
 
 
 def _tables(board: Leaderboard, by_machine: bool) -> list[TextTable]:
-    return [ranking_table(board), *(machine_tables(board) if by_machine else ())]
+    return [ranking_table(board), *decision_tables(board), *(machine_tables(board) if by_machine else ())]
 
 
 def _markdown_table(table: TextTable) -> str:

@@ -18,7 +18,7 @@ Value = TypeVar("Value")
 def labelled_scores(
     group: Group, labels: Mapping[str, Label], scores: Mapping[str, float], decisions: Mapping[str, bool] | None
 ) -> LabelledScores:
-    """The clips that have a label. Each of them must have a score."""
+    """The clips that have a label. Each must have a score; one without a verdict has raised no alarm."""
     names = sorted(labels)
     domains = [labels[name].domain for name in names]
     return LabelledScores(
@@ -27,7 +27,7 @@ def labelled_scores(
         anomalous=np.array([labels[name].anomalous for name in names], dtype=bool),
         domains={key: np.array([domain == key for domain in domains]) for key in (*DOMAINS, None) if key in domains},
         scores=np.array([scores[name] for name in names], dtype=np.float64),
-        decisions=None if decisions is None else np.array([decisions[name] for name in names], dtype=bool),
+        decisions=None if decisions is None else np.array([decisions.get(name, False) for name in names], dtype=bool),
     )
 
 

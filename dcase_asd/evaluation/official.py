@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dcase_asd.challenge.editions import Domain, Edition
+from dcase_asd.challenge.editions import DOMAINS, Domain, Edition
 from dcase_asd.challenge.metrics import Flags, Floats, auc, decision_metrics, harmonic_mean, partial_auc
 from dcase_asd.evaluation.records import DomainResult, LabelledScores, Metrics, SectionResult
 
@@ -29,10 +29,11 @@ def section_result(clips: LabelledScores) -> SectionResult:
     domains = []
     for domain, normal in normal_clips_by_domain(clips).items():
         counted, inside = normal | anomalous, clips.domains[domain]
-        decided = (
-            (None,) * 3 if clips.decisions is None else decision_metrics(anomalous[inside], clips.decisions[inside])
-        )
-        domains.append(DomainResult(domain, auc(anomalous[counted], scores[counted]), pauc, *decided))
+        result = DomainResult(domain, auc(anomalous[counted], scores[counted]), pauc)
+        if clips.decisions is not None:
+            decided = decision_metrics(anomalous[inside], clips.decisions[inside])
+            result = result._replace(**decided._asdict(), false_alarm_rate=float(clips.decisions[normal].mean()))
+        domains.append(result)
     return SectionResult(clips.group, auc(anomalous, scores), pauc, tuple(domains), clips)
 
 
@@ -58,7 +59,8 @@ def summarise(edition: Edition, sections: Sequence[SectionResult]) -> Metrics:
         terms = [(machine, result.auc) for machine, result in domains if result.domain == domain]
         return float(official_mean(edition, terms)) if terms else None
 
-    # A harmonic mean of these three would be zero as soon as one section raises no alarm.
+    source, target = ([result for _, result in domains if result.domain == domain] for domain in DOMAINS)
+    # A harmonic mean of the decisions' metrics would be zero as soon as one section raises no alarm.
     return Metrics(
         official_score=float(official_mean(edition, aucs + paucs)),
         auc=float(official_mean(edition, aucs)),
@@ -68,6 +70,11 @@ def summarise(edition: Edition, sections: Sequence[SectionResult]) -> Metrics:
         precision=_mean([result.precision for _, result in domains]),
         recall=_mean([result.recall for _, result in domains]),
         f1=_mean([result.f1 for _, result in domains]),
+        false_alarm_rate=_mean([result.false_alarm_rate for _, result in domains]),
+        false_alarm_rate_source=_mean([result.false_alarm_rate for result in source]),
+        false_alarm_rate_target=_mean([result.false_alarm_rate for result in target]),
+        recall_source=_mean([result.recall for result in source]),
+        recall_target=_mean([result.recall for result in target]),
     )
 
 
@@ -80,4 +87,4 @@ def mean_over_seeds(seeds: Sequence[Metrics]) -> Metrics:
 
 def _mean(values: Sequence[float | None]) -> float | None:
     known = [value for value in values if value is not None]
-    return fmean(known) if len(known) == len(values) else None
+    return fmean(known) if known and len(known) == len(values) else None

@@ -32,9 +32,10 @@ class DomainResult(NamedTuple):
     domain: Domain | None
     auc: float
     pauc: float
-    precision: float | None  # these three are None without a decision file
-    recall: float | None
-    f1: float | None
+    precision: float | None = None  # these four are None without a decision file
+    recall: float | None = None
+    f1: float | None = None
+    false_alarm_rate: float | None = None  # the share of its normal clips that were flagged
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class RunResult:
 
 @dataclass(frozen=True)
 class Metrics:
-    """The score, AUCs and pAUC are averaged by the edition's rule; precision, recall and F1 arithmetically."""
+    """The score, AUCs and pAUC are averaged by the edition's rule; the metrics of decisions arithmetically."""
 
     official_score: float
     auc: float
@@ -67,6 +68,11 @@ class Metrics:
     precision: float | None
     recall: float | None
     f1: float | None
+    false_alarm_rate: float | None
+    false_alarm_rate_source: float | None
+    false_alarm_rate_target: float | None
+    recall_source: float | None
+    recall_target: float | None
 
 
 class Interval(NamedTuple):

@@ -67,7 +67,8 @@ def _rows_without_domains(sections: Sequence[SectionResult]) -> Iterator[Row]:
 def _rows_by_domain(sections: Sequence[SectionResult]) -> Iterator[Row]:
     yield ["section", "domain", *_COLUMNS.values()]
     for section in sorted(sections, key=lambda section: (section.group.domain, section.group.section)):
-        yield [f"{section.group.section:02d}", *section.domains[0]]
+        result = section.domains[0]
+        yield [f"{section.group.section:02d}", result.domain, *(getattr(result, key) for key in _COLUMNS)]
 
 
 def _rows_of_both_domains(sections: Sequence[SectionResult]) -> Iterator[Row]:

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from dcase_asd.challenge.editions import DOMAINS
 from dcase_asd.evaluation.records import Leaderboard, Metrics, SystemResult, TestSet
 
-_METRICS = [key.name for key in fields(Metrics)]
+_RATES = ["false_alarm_rate", "false_alarm_rate_source", "false_alarm_rate_target", "recall_source", "recall_target"]
+_SCORES = [key.name for key in fields(Metrics) if key.name not in _RATES]
 _PART_NAMES = {"dev": "development", "eval": "evaluation"}
 _HEADERS = {
     "auc": "AUC",
@@ -18,6 +20,11 @@ _HEADERS = {
     "precision": "Precision",
     "recall": "Recall",
     "f1": "F1",
+    "false_alarm_rate": "False alarms",
+    "false_alarm_rate_source": "False alarms source",
+    "false_alarm_rate_target": "False alarms target",
+    "recall_source": "Recall source",
+    "recall_target": "Recall target",
 }
 
 
@@ -43,9 +50,9 @@ def leaderboard_frame(board: Leaderboard, by_machine: bool = False) -> pd.DataFr
         for machine, metrics in system.machines.items() if by_machine else ():
             rows.append(vars(metrics) | {"name": system.name, "kind": kind, "machine": machine})
     rows += [vars(published) | {"kind": "published"} for published in board.published]
-    figures = [*_METRICS, "mean_rank", "low", "high"]
-    frame = pd.DataFrame(rows, columns=["rank", "name", "kind", "machine", *figures, "seeds", "spread"])
-    return frame.astype({"rank": "Int64", "seeds": "Int64"} | dict.fromkeys([*figures, "spread"], "float"))
+    columns = ["rank", "name", "kind", "machine", *_SCORES, "mean_rank", "low", "high", "seeds", "spread"]
+    frame = pd.DataFrame(rows, columns=[*columns, *_RATES])
+    return frame.astype(dict.fromkeys(frame.columns[4:], "float") | {"rank": "Int64", "seeds": "Int64"})
 
 
 def percent(value: float | None, digits: int = 1) -> str:
@@ -79,6 +86,17 @@ def ranking_table(board: Leaderboard) -> TextTable:
         }
     )
     return TextTable(f"{title(board.test_set)}, in per cent", _without_empty(cells), "System", len(board.published))
+
+
+def decision_tables(board: Leaderboard) -> Iterator[TextTable]:
+    """One table of false alarms and recall in each domain, if any system has decisions."""
+    frame = leaderboard_frame(board).head(len(board.systems)).dropna(subset="false_alarm_rate")
+    keys = ["false_alarm_rate", "recall"]
+    if board.test_set.edition.domains != "none":
+        keys = [f"{key}_{domain}" for key in keys for domain in DOMAINS]
+    if len(frame):
+        cells = pd.DataFrame({"System": frame["name"], **_in_percent(frame[keys])})
+        yield TextTable("Decisions, in per cent of the normal and of the faulty clips", _without_empty(cells), "System")
 
 
 def machine_tables(board: Leaderboard) -> Iterator[TextTable]:

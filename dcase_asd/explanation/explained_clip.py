@@ -29,7 +29,8 @@ class ExplainedClip:
         """On the recipe's frames and bands, but without its offset, which would hide all that is quiet."""
         features = self.detector.features
         shown = features.model_copy(update={"offset": 0.0}) if isinstance(features, LogMel) else LogMel()
-        return Spectrogram(title, shown.spectrogram(read_signal(segment, features)), shown.hop / SAMPLE_RATE)
+        values = shown.spectrogram(read_signal(segment, features))
+        return Spectrogram(title, values, shown.hop / SAMPLE_RATE, top_hz=shown.top_hz)
 
     def training_clip(self, number: int) -> tuple[str, Segment | None]:
         """The name of one of the detector's training clips, and its sound if that is at hand."""

@@ -37,7 +37,7 @@ def _reconstruction(network: DenseAutoencoder, batches: list[Batch], shown: Spec
         np.add.at(errors, frames, squared)
         np.add.at(counts, frames, 1)
     errors /= counts.clip(1)
-    panel = Spectrogram("Reconstruction error", errors, shown.seconds_per_frame, "squared dB")
+    panel = Spectrogram("Reconstruction error", errors, shown.seconds_per_frame, "squared dB", top_hz=shown.top_hz)
     moment = errors.mean(axis=1).argmax() * shown.seconds_per_frame
     return Findings(
         [shown, panel], f"The error is largest at {moment:.1f} s, and in mel band {errors.mean(0).argmax()}."

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dcase_asd.data.dataset import SAMPLE_RATE
 from dcase_asd.features.mel import mel_edges
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class Spectrogram(NamedTuple):
     heat: NDArray[Any] | None = None  # (time, frequency), drawn over the spectrogram
     heat_box: Box | None = None  # what it covers
     heat_unit: str = ""
+    top_hz: int = SAMPLE_RATE // 2
 
 
 class Grid(NamedTuple):
@@ -90,7 +92,9 @@ def _draw_spectrogram(axes: "Axes", panel: Spectrogram, scale: tuple[float, floa
     for left, right, bottom, top in map(extent, panel.boxes):
         axes.add_patch(Rectangle((left, bottom), right - left, top - bottom, fill=False, color="lime", linewidth=1.8))
     axes.set(xlim=whole[:2], ylim=whole[2:], xlabel="seconds", ylabel="kHz")
-    axes.set_yticks(band_of(_TICKS_HZ, panel.values.shape[1]), [f"{hertz / 1000:g}" for hertz in _TICKS_HZ])
+    axes.set_yticks(
+        band_of(_TICKS_HZ, panel.values.shape[1], panel.top_hz), [f"{hertz / 1000:g}" for hertz in _TICKS_HZ]
+    )
 
 
 def _draw_grid(axes: "Axes", panel: Grid) -> None:
@@ -102,6 +106,6 @@ def _draw_grid(axes: "Axes", panel: Grid) -> None:
     axes.set_xticks([])
 
 
-def band_of(hertz: Sequence[float], bands: int) -> NDArray[np.float64]:
+def band_of(hertz: Sequence[float], bands: int, top_hz: int = SAMPLE_RATE // 2) -> NDArray[np.float64]:
     """The height of each frequency in a mel spectrogram."""
-    return np.interp(hertz, mel_edges(bands), np.arange(bands + 2) - 0.5).clip(0, bands)
+    return np.interp(hertz, mel_edges(bands, top_hz), np.arange(bands + 2) - 0.5).clip(0, bands)

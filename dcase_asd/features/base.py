@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 from pydantic import Field, PrivateAttr
 
 from dcase_asd.components import Component
+from dcase_asd.data.dataset import SAMPLE_RATE
 from dcase_asd.features.mel import MelBank, MelFilters, build_filters
 
 Array = NDArray[np.float32]
 Extractor = Callable[[Array], Array]
+
+SAFE_HZ = 7250  # resampling to 16 kHz dampens what lies above
 
 
 class Features(Component):
@@ -22,6 +25,8 @@ class Features(Component):
 
     channel: int = Field(0, ge=0)  # nothing is mixed down; in two-channel editions 0 is the near microphone
     cancel_far: bool | Literal["auto"] = False  # auto: in two-channel editions
+    # Remove the DC offset and all above `SAFE_HZ`, and scale to one level. The recorder then makes no difference.
+    normalise: bool = False
 
     _saved_filters: dict[str, MelFilters] = PrivateAttr(default_factory=dict)
 
@@ -32,6 +37,10 @@ class Features(Component):
     def embed(self, matrix: Array) -> Array:
         """A clip's embedding where there is no network, shaped (bands, size)."""
         return matrix if self.pooled else matrix.mean(axis=0, keepdims=True)
+
+    @property
+    def top_hz(self) -> int:
+        return SAFE_HZ if self.normalise else SAMPLE_RATE // 2
 
     def mel_banks(self) -> tuple[MelBank, ...]:
         """The banks whose `filters` it uses. Their weights are saved with a model."""

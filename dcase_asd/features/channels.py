@@ -1,5 +1,7 @@
 """From a file's channels to the one signal that features are made of."""
 
+from pathlib import Path
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -7,6 +9,7 @@ from dcase_asd.data.audio import read_audio
 from dcase_asd.data.dataset import Segment
 from dcase_asd.errors import UserError
 from dcase_asd.features.base import Array, Features
+from dcase_asd.features.normalising import at_one_level, low_passed
 from dcase_asd.features.spectra import hann
 
 _FFT_SIZE, _HOP = 1024, 512
@@ -16,8 +19,15 @@ _LEAST_REMAINDER = 1e-5  # of the near channel's power; less means that the far 
 
 def read_signal(segment: Segment, features: Features) -> Array:
     """Shaped (samples,)."""
-    path = segment.file
-    channels = read_audio(path, segment.start, segment.stop)
+    channels = read_audio(segment.file, segment.start, segment.stop, centred=features.normalise)
+    signal = _one_channel(channels, features, segment.file)
+    if not features.normalise:
+        return signal
+    # Mel filters end at the top of the band by themselves, which saves a long Fourier transform.
+    return at_one_level(signal if features.mel_banks() else low_passed(signal))
+
+
+def _one_channel(channels: Array, features: Features, path: Path) -> Array:
     if features.channel >= len(channels):
         raise UserError(f"{path} has {len(channels)} channel(s), but features.channel is {features.channel}.")
     near = channels[features.channel]

@@ -47,6 +47,10 @@ class FeatureSet:
             gathered[numbers == number] = self.blocks[number].take(rows[numbers == number], axis=0)
         return gathered
 
+    def stacked(self) -> NDArray[Any]:
+        """Shaped (clips, frames, size), for matrices of one shape."""
+        return np.stack([self[clip] for clip in range(len(self))])
+
     def release(self) -> None:
         """Give the mapped pages back until they are read again, so that finished models take no memory."""
         if hasattr(mmap, "MADV_DONTNEED"):

@@ -25,7 +25,7 @@ class LogMel(Features):
         return self
 
     def mel_banks(self) -> tuple[MelBank, ...]:
-        return (MelBank(self.bands, self.fft_size),)
+        return (MelBank(self.bands, self.fft_size, self.top_hz),)
 
     def spectrogram(self, samples: Array) -> Array:
         """In dB, shaped (frames, bands)."""

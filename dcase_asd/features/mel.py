@@ -12,10 +12,11 @@ _BANDS_PER_GROUP = 16
 
 
 class MelBank(NamedTuple):
-    """Triangles of unit area on Slaney's mel scale, from 0 to 8 kHz."""
+    """Triangles of unit area on Slaney's mel scale, from 0 Hz up."""
 
     bands: int
     fft_size: int
+    top_hz: int
 
     @property
     def name(self) -> str:
@@ -53,12 +54,12 @@ def build_filters(bank: MelBank) -> MelFilters:
     from librosa.filters import mel
 
     with warnings.catch_warnings(action="ignore"):  # narrow bands may hold no bin, as in the reports' settings
-        weights = mel(sr=SAMPLE_RATE, n_fft=bank.fft_size, n_mels=bank.bands, dtype=np.float64)
+        weights = mel(sr=SAMPLE_RATE, n_fft=bank.fft_size, n_mels=bank.bands, fmax=bank.top_hz, dtype=np.float64)
     return MelFilters(np.ascontiguousarray(weights.T, np.float32))
 
 
-def mel_edges(bands: int) -> NDArray[np.float64]:
+def mel_edges(bands: int, top_hz: int = SAMPLE_RATE // 2) -> NDArray[np.float64]:
     """In Hz, shaped (bands + 2,): band i rises from edge i, peaks at edge i + 1 and ends at edge i + 2."""
     from librosa.core.convert import mel_frequencies
 
-    return mel_frequencies(bands + 2, fmax=SAMPLE_RATE / 2)
+    return mel_frequencies(bands + 2, fmax=top_hz)

@@ -1,6 +1,6 @@
 """Four views of a clip, each made for one way in which a fault sounds."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,33 +22,43 @@ _FEWEST_RHYTHM_FRAMES = 1024  # short clips are padded, so that each rate's inte
 
 
 class SpectralViews(Features):
-    """Shaped (4 views x 8 ranges, 128), in dB. Views with fewer values a range are filled up with zeros."""
+    """Shaped (4 views x 8 ranges, size), in dB. Views with fewer values a range are filled up with zeros."""
 
     pooled: ClassVar[bool] = True
+    format_1_values: ClassVar[dict[str, Any]] = {"normalise": False}
 
     kind: str = "spectral-views"
+    normalise: bool = True
 
     def mel_banks(self) -> tuple[MelBank, ...]:
-        return MelBank(_PEAK_BANDS, 1024), MelBank(_CLICK_BANDS, 4 * _CLICK_HOP)
+        return MelBank(_PEAK_BANDS, 1024, self.top_hz), MelBank(_CLICK_BANDS, 4 * _CLICK_HOP, self.top_hz)
 
     def extractor(self, device: str) -> Extractor:
         peak_filters, click_filters = map(self.filters, self.mel_banks())
-        return lambda samples: _views(samples, peak_filters, click_filters)
+        steady_bins = _STEADY_FFT * self.top_hz // SAMPLE_RATE
+
+        def views(samples: Array) -> Array:
+            brief = mel_power(samples, click_filters, hop=_CLICK_HOP)
+            return _in_ranges(
+                [_steady(samples)[:steady_bins], _peaks(samples, peak_filters), _clicks(brief), _rhythm(brief)]
+            )
+
+        return views
+
+    def range_edges(self) -> NDArray[np.float64]:
+        """In Hz, shaped (views, ranges + 1)."""
+        peaks, clicks = (
+            mel_edges(bands, self.top_hz)[np.r_[0 : bands : bands // RANGES, bands + 1]]
+            for bands in (_PEAK_BANDS, _CLICK_BANDS)
+        )
+        return np.stack([np.linspace(0, self.top_hz, RANGES + 1), peaks, clicks, clicks])
 
     def describe(self) -> str:
         return "mean, peak, transient and modulation spectra"
 
 
-def range_edges() -> NDArray[np.float64]:
-    """In Hz, shaped (views, ranges + 1)."""
-    mel = [mel_edges(bands)[np.r_[0 : bands : bands // RANGES, bands + 1]] for bands in (_PEAK_BANDS, _CLICK_BANDS)]
-    return np.stack([np.linspace(0, SAMPLE_RATE / 2, RANGES + 1), *mel, mel[1]])
-
-
-def _views(samples: Array, peak_filters: MelFilters, click_filters: MelFilters) -> Array:
-    brief = mel_power(samples, click_filters, hop=_CLICK_HOP)
-    views = (_steady(samples), _peaks(samples, peak_filters), _clicks(brief), _rhythm(brief))
-    embedding = np.zeros((len(views), RANGES, _STEADY_FFT // 2 // RANGES), np.float32)
+def _in_ranges(views: list[Array]) -> Array:
+    embedding = np.zeros((len(views), RANGES, max(view.size for view in views) // RANGES), np.float32)
     for rows, view in zip(embedding, views, strict=True):
         rows[:, : view.size // RANGES] = view.reshape(RANGES, -1)
     return embedding.reshape(len(views) * RANGES, -1)

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dcase_asd.challenge.editions import Group
+from dcase_asd.challenge.editions import Group, rows_by_section
 from dcase_asd.data.dataset import Dataset, Segment
-from dcase_asd.detectors.detector import Detector, require_finite, rows_by_section
+from dcase_asd.detectors.detector import Assessment, Detector, require_finite
 from dcase_asd.detectors.fusion import Model
 from dcase_asd.features.base import Array, Features
 from dcase_asd.features.extraction import extract
 from dcase_asd.features.feature_set import FeatureSet
+from dcase_asd.features.profile import Profile, profile_features
 from dcase_asd.files import fingerprint
 from dcase_asd.progress import Progress
 from dcase_asd.scoring.base import Embeddings, Scores
@@ -38,6 +39,23 @@ class ClipStages:
         folder = self.cache.folder("features", fingerprint(features.identity()))
         return self.cache.matrices(folder, features.summary(), [segment.key for segment in segments], compute)
 
+    def profiles(self, features: Features, segments: Sequence[Segment]) -> list[Profile]:
+        """Of the channel that the features are made from."""
+        stored = self.features(profile_features(features), segments)
+        return [Profile.from_matrix(stored[row]) for row in range(len(segments))]
+
+    def assessments(self, model: Model, segments: Sequence[Segment], groups: Sequence[Group]) -> list[Assessment]:
+        """A fusion can judge a clip only if each of its detectors can."""
+        assessed: dict[int, Assessment] = {}
+        for section, rows in rows_by_section(groups).items():
+            for detector in model.detectors_for(section):
+                profiles = self.profiles(detector.features, [segments[row] for row in rows])
+                for row, profile in zip(rows, profiles, strict=True):
+                    own = detector.assess(profile, groups[row])
+                    first = assessed.setdefault(row, own)
+                    assessed[row] = first._replace(no_verdict=first.no_verdict or own.no_verdict)
+        return [assessed[row] for row in range(len(segments))]
+
     def embeddings(self, detector: Detector, segments: Sequence[Segment], groups: Sequence[Group]) -> Embeddings:
         def compute(rows: Sequence[int]) -> Embeddings:
             features = self.features(detector.features, [segments[row] for row in rows])
@@ -48,8 +66,7 @@ class ClipStages:
         folder = self.cache.folder("embeddings", detector.embedding_key)
         keys = [f"{segment.key} {' '.join(map(str, group))}" for segment, group in zip(segments, groups, strict=True)]
         description = f"{detector.recipe.name}, {detector.record.edition.name}, {detector.record.trained_on.name}"
-        stored = self.cache.matrices(folder, description, keys, compute)
-        return np.stack([stored[row] for row in range(len(keys))])
+        return self.cache.matrices(folder, description, keys, compute).stacked()
 
     def scores(self, model: Model, segments: Sequence[Segment], groups: Sequence[Group]) -> Scores:
         if isinstance(model, Detector):
@@ -58,7 +75,7 @@ class ClipStages:
             scores = np.empty(len(segments))
             for section, rows in rows_by_section(groups).items():
                 own_segments, own_groups = [segments[row] for row in rows], [groups[row] for row in rows]
-                by_member = [self.scores(member, own_segments, own_groups) for member in model.members_for(section)]
+                by_member = [self.scores(member, own_segments, own_groups) for member in model.detectors_for(section)]
                 scores[rows] = model.score(section, by_member)
         require_finite(scores, [segment.file for segment in segments], model.recipe.name)
         return scores

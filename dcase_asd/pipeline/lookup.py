@@ -31,6 +31,7 @@ class Matches(NamedTuple):
     exact: Sequence[SystemRecord] = ()
     variants: Sequence[SystemRecord] = ()  # the same recipe with further settings
     earlier: Sequence[SystemRecord] = ()  # a built-in recipe as an earlier release defined it
+    earlier_variants: Sequence[SystemRecord] = ()
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ class Lookup:
         return parse_settings(self.settings)
 
     @cached_property
-    def _is_builtin(self) -> bool:
+    def is_builtin(self) -> bool:
         return str(self.recipe).lower() in builtin_recipes()
 
     @cached_property
@@ -127,7 +128,7 @@ class Lookup:
             return False
         path = Path(self.recipe)
         names_a_system = any(system.name == str(self.recipe) for system in self._systems)
-        return self._is_builtin or path.is_file() or (path.suffix.lower() in (".yaml", ".yml") and not names_a_system)
+        return self.is_builtin or path.is_file() or (path.suffix.lower() in (".yaml", ".yml") and not names_a_system)
 
     @cached_property
     def _named(self) -> Matches:
@@ -156,8 +157,9 @@ class Lookup:
         exact = [system for system in family if system == wanted.system]
         others = [system for system in family if system not in exact and self._has_settings(system, wanted.system)]
         variants = [system for system in others if _is_variant(system, wanted.recipe)]
-        earlier = [system for system in others if self._is_builtin and system not in variants]
-        return Matches(exact, variants, earlier)
+        earlier = [system for system in others if self.is_builtin and system not in variants]
+        same = [one for one in earlier if parse_settings(one.settings) == parse_settings(wanted.system.settings)]
+        return Matches(exact, variants, same, [one for one in earlier if one not in same])
 
     def _matches_by_values(self) -> Matches:
         """For a file whose plug-in is not loaded, as in `evaluate`: the systems that have all the file's values."""

@@ -10,8 +10,9 @@ from dcase_asd.errors import UserError, bulleted
 from dcase_asd.files import fingerprint
 from dcase_asd.pipeline.networks import needs_training, train_missing_networks, trained_network
 from dcase_asd.pipeline.resolve import ResolvedRecipe
+from dcase_asd.pipeline.unusual import unusualness
 from dcase_asd.recipe.schema import Ensemble
-from dcase_asd.workspace.model_file import model_bytes, read_model
+from dcase_asd.workspace.model_file import model_bytes, read_model, read_model_record
 from dcase_asd.workspace.records import ModelStamp
 from dcase_asd.workspace.run import Run, SavedModel
 
@@ -27,8 +28,9 @@ def train_models(resolved: ResolvedRecipe) -> None:
 
 def is_ready(resolved: ResolvedRecipe, plan: ModelPlan) -> bool:
     """Whether the model can be saved without training a network."""
-    has_networks = not any(needs_training(resolved, detector) for detector in plan.detectors)
-    return has_networks or _with_another_threshold(resolved, plan) is not None
+    if _with_another_threshold(resolved, plan):
+        return True
+    return not any(needs_training(resolved, detector) for detector in plan.detectors)
 
 
 def save_ready_models(resolved: ResolvedRecipe) -> None:
@@ -51,8 +53,12 @@ def _by_plan(run: Run) -> dict[object, SavedModel]:
 
 
 def _with_another_threshold(resolved: ResolvedRecipe, plan: ModelPlan) -> SavedModel | None:
-    models = (_by_plan(run).get((plan.scope, plan.sections)) for run in resolved.same_scores)
-    return next(filter(None, models), None)
+    for run in resolved.same_scores:
+        model = _by_plan(run).get((plan.scope, plan.sections))
+        # A detector of format 1 cannot tell the domains apart, and may have held out related clips.
+        if model and (not resolved.recipe.threshold.per_domain or read_model_record(model.path).detectors[0].sounds):
+            return model
+    return None
 
 
 def _save_with_new_thresholds(resolved: ResolvedRecipe, plan: ModelPlan, other: SavedModel) -> None:
@@ -74,14 +80,14 @@ def _fit(resolved: ResolvedRecipe, plan: ModelPlan) -> Model:
 
 
 def _fit_detector(resolved: ResolvedRecipe, plan: DetectorPlan) -> Detector:
-    dataset = resolved.run.dataset
-    detector = without_scorer(plan, dataset.edition, trained_network(resolved, plan), resolved.request.device)
+    dataset, training = resolved.run.dataset, resolved.training_set(plan)
+    detector = without_scorer(training, trained_network(resolved, plan), resolved.request.device)
     banks = {}
-    for name, numbers in clips_by_bank(plan).items():
-        clips = [plan.clips[number] for number in numbers]
+    for name, rows in clips_by_bank(training).items():
+        clips = [training.clips[row] for row in rows]
         segments, groups = [dataset.segment(clip) for clip in clips], [dataset.group_of(clip) for clip in clips]
-        banks[name] = fit_bank(plan, detector, numbers, resolved.stages.embeddings(detector, segments, groups))
-    return with_scorer(plan, detector, banks)
+        banks[name] = fit_bank(training, detector, rows, resolved.stages.embeddings(detector, segments, groups))
+    return with_scorer(training, detector, banks, unusualness(resolved, training))
 
 
 def _scores_key(model: Model) -> str:

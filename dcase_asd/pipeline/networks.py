@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from dcase_asd.detectors.fitting import TrainedNetwork
-from dcase_asd.detectors.folds import NEVER_HELD_OUT
 from dcase_asd.detectors.plan import DetectorPlan
 from dcase_asd.errors import UserError
 from dcase_asd.locks import locked
@@ -23,7 +22,7 @@ def needs_training(resolved: ResolvedRecipe, plan: DetectorPlan) -> bool:
 
 def train_missing_networks(resolved: ResolvedRecipe, plans: Sequence[DetectorPlan]) -> list[str]:
     """Returns a message for each network that failed."""
-    missing = {plan.network_key: plan for plan in plans if needs_training(resolved, plan)}
+    missing = {_folder(resolved, plan): plan for plan in plans if needs_training(resolved, plan)}
     if not missing:
         return []
     from dcase_asd.devices import choose_device
@@ -31,8 +30,8 @@ def train_missing_networks(resolved: ResolvedRecipe, plans: Sequence[DetectorPla
 
     device, progress = choose_device(resolved.request.device), resolved.request.progress
     with ExitStack() as stack:
-        for _, plan in sorted(missing.items()):  # in one order, so that two commands cannot wait for each other
-            stack.enter_context(locked(_folder(resolved, plan), plan.scope.name, progress))
+        for folder in sorted(missing):  # in one order, so that two commands cannot wait for each other
+            stack.enter_context(locked(folder, missing[folder].scope.name, progress))
         jobs = [_job(resolved, plan) for plan in missing.values() if needs_training(resolved, plan)]
         for job in jobs:
             description = f"{job.spec.kind}, {resolved.run.dataset.name}, {job.title}, seed {job.seed}"
@@ -51,13 +50,13 @@ def trained_network(resolved: ResolvedRecipe, plan: DetectorPlan) -> TrainedNetw
 
 
 def _folder(resolved: ResolvedRecipe, plan: DetectorPlan) -> Path:
-    return resolved.cache.folder("networks", plan.network_key)
+    return resolved.cache.folder("networks", resolved.training_set(plan).network_key)
 
 
 def _job(resolved: ResolvedRecipe, plan: DetectorPlan) -> Job:
-    spec = plan.recipe.network
+    spec, training = plan.recipe.network, resolved.training_set(plan)
     assert spec
-    features = resolved.stages.features(plan.recipe.features, [resolved.run.dataset.segment(c) for c in plan.clips])
+    features = resolved.stages.features(plan.recipe.features, [resolved.run.dataset.segment(c) for c in training.clips])
     fewest_frames, least_size = spec.smallest_window()
     frames = spec.frames or max(int(np.median(features.lengths)), fewest_frames)
     if frames < fewest_frames or features.size < least_size:
@@ -65,6 +64,6 @@ def _job(resolved: ResolvedRecipe, plan: DetectorPlan) -> Job:
             f"The network '{spec.kind}' needs windows of at least {fewest_frames} frames of {least_size} value(s), "
             f"not {frames} of {features.size}. Raise network.frames or features.bands."
         )
-    examples = Examples(features, plan.labels(), plan.is_target, frames, spec.hop or frames)
-    held_out = plan.folds != NEVER_HELD_OUT
-    return Job(plan.scope.name, _folder(resolved, plan), spec, plan.recipe.training, examples, held_out, plan.seed)
+    examples = Examples(features, training.labels(), training.is_target, frames, spec.hop or frames)
+    folder, unused = _folder(resolved, plan), training.with_relatives(training.held_out)
+    return Job(plan.scope.name, folder, spec, plan.recipe.training, examples, training.held_out, plan.seed, unused)

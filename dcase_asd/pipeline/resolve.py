@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from dcase_asd.data.dataset import Dataset
-from dcase_asd.detectors.plan import ModelPlan, plan_models
+from dcase_asd.detectors.plan import DetectorPlan, ModelPlan, plan_models
+from dcase_asd.detectors.training_set import TrainingSet, screen
 from dcase_asd.files import fingerprint
 from dcase_asd.pipeline.clips import ClipStages
 from dcase_asd.pipeline.lookup import Lookup
@@ -31,6 +32,18 @@ class ResolvedRecipe:
     def stages(self) -> ClipStages:
         return ClipStages(self.request.device, self.request.progress, self.cache, self.run.dataset)
 
+    def training_set(self, plan: DetectorPlan) -> TrainingSet:
+        """The first call for a plan listens to its clips, or finds their profiles in the cache."""
+        if plan not in self._training_sets:
+            dataset = self.run.dataset
+            profiles = self.stages.profiles(plan.recipe.features, [dataset.segment(clip) for clip in plan.clips])
+            self._training_sets[plan] = screen(plan, dataset.edition, profiles)
+        return self._training_sets[plan]
+
+    @cached_property
+    def _training_sets(self) -> dict[DetectorPlan, TrainingSet]:
+        return {}
+
     @cached_property
     def same_scores(self) -> list[Run]:
         """The runs that differ from this one only in their threshold. Their detectors and scores serve it too."""
@@ -45,10 +58,16 @@ class ResolvedRecipe:
 
 def resolve_to_train(request: Request, dataset: Dataset) -> ResolvedRecipe:
     """The recipe as it is now. Its system is stored, once the plan has been found to be possible."""
-    system, recipe = Lookup(request.store, dataset, request.recipe, request.all_settings).definition
+    lookup = Lookup(request.store, dataset, request.recipe, request.all_settings)
+    system, recipe = lookup.definition
     machines, seed = dataset.choose_machines(request.machines), request.seed or 0
     plan = plan_models(recipe, dataset, machines, seed)
     run = request.store.run(dataset, request.store.add_system(dataset, system, request.progress), seed)
+    if run.system.name != system.name and lookup.is_builtin:
+        request.progress.note(
+            f"{recipe.name} has changed since {system.name} was trained, so it is trained as {run.system.name}. "
+            f"The earlier system is kept; use it with --recipe {system.name}.v1"
+        )
     return ResolvedRecipe(request, recipe, run, machines, plan)
 
 

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dcase_asd.challenge.editions import PARTS, Group, Part, Section
 from dcase_asd.challenge.score_files import scores_csv
 from dcase_asd.detectors.fusion import Model
+from dcase_asd.pipeline.leaks import check_test_clips
 from dcase_asd.pipeline.resolve import ResolvedRecipe
 from dcase_asd.workspace.model_file import load_model
+from dcase_asd.workspace.records import ClipNotes
 from dcase_asd.workspace.run import SavedModel
 
 
@@ -32,11 +34,17 @@ def _score_groups(
 ) -> None:
     dataset = resolved.run.dataset
     clips = [clip for group in groups for clip in dataset.test_clips(part)[group]]
-    scores = resolved.stages.scores(model, [dataset.segment(c) for c in clips], [dataset.group_of(c) for c in clips])
-    by_clip = dict(zip(clips, scores.tolist(), strict=True))
+    segments, own_groups = [dataset.segment(clip) for clip in clips], [dataset.group_of(clip) for clip in clips]
+    assessments = dict(zip(clips, resolved.stages.assessments(model, segments, own_groups), strict=True))
+    check_test_clips(resolved, model, clips)
+    scores = dict(zip(clips, resolved.stages.scores(model, segments, own_groups).tolist(), strict=True))
     for group in groups:
-        rows = {clip.name: by_clip[clip] for clip in dataset.test_clips(part)[group]}
-        resolved.run.save_csv("anomaly_score", part, group, saved, scores_csv(rows))
+        own = dataset.test_clips(part)[group]
+        notes = ClipNotes(
+            target=tuple(clip.name for clip in own if assessments[clip].domain == "target"),
+            no_verdict={clip.name: cause for clip in own if (cause := assessments[clip].no_verdict)},
+        )
+        resolved.run.save_scores(part, group, saved, scores_csv({clip.name: scores[clip] for clip in own}), notes)
 
 
 def _copy_scores(resolved: ResolvedRecipe, part: Part, group: Group, saved: SavedModel) -> bool:
@@ -44,6 +52,6 @@ def _copy_scores(resolved: ResolvedRecipe, part: Part, group: Group, saved: Save
     for other in resolved.same_scores:
         if other.has_csv("anomaly_score", part, group, saved):
             content = other.csv_path("anomaly_score", part, group).read_bytes()
-            resolved.run.save_csv("anomaly_score", part, group, saved, content)
+            resolved.run.save_scores(part, group, saved, content, other.clip_notes(part, group))
             return True
     return False

@@ -76,8 +76,10 @@ class Recipe(Schema):
     def identity(self) -> object:
         """All that can change a result, which the name and the summary cannot."""
         parts = [part and part.identity() for part in (self.features, self.network, self.scorer)]
-        others = {"training", "threshold", "model_per", "editions", "machines"}
-        return parts, self.model_dump(mode="json", include=others, exclude_defaults=True)
+        others = self.model_dump(mode="json", include={"model_per", "editions", "machines"}, exclude_defaults=True)
+        sections = {"threshold": self.threshold, "training": self.training if self.network else None}
+        changed = {name: settings for name, one in sections.items() if one and (settings := one.changed_settings())}
+        return parts, others | changed
 
 
 class Member(Schema):
@@ -103,7 +105,7 @@ class Ensemble(Schema):
 
     def identity(self) -> object:
         members = [(member.recipe.identity(), member.seeds, member.weight) for member in self.members]
-        return members, self.fusion, self.threshold.model_dump(exclude_defaults=True)
+        return members, self.fusion, self.threshold.changed_settings()
 
 
 AnyRecipe = Recipe | Ensemble

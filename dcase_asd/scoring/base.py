@@ -1,12 +1,13 @@
 """What every scorer has in common."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dcase_asd.components import Component
+from dcase_asd.parallel import threaded_map
 
 Embeddings = NDArray[np.floating[Any]]  # (clips, bands, size)
 Scores = NDArray[np.float64]  # (clips,); larger is more anomalous
@@ -21,6 +22,13 @@ class Bank(NamedTuple):
     is_target: NDArray[np.bool_]  # (clips,)
     network: State  # the trained network's weights and buffers; empty without one
     seed: int
+
+
+class Split(NamedTuple):
+    """One fold of a bank. Both are shaped (clips,)."""
+
+    scored: NDArray[np.bool_]
+    left_out: NDArray[np.bool_]  # the scored clips, and all that are related to them
 
 
 class Scorer(Component):
@@ -38,6 +46,18 @@ class Scorer(Component):
 
     def score(self, state: State, embeddings: Embeddings) -> Scores:
         raise NotImplementedError
+
+    def score_held_out(self, bank: Bank, splits: Sequence[Split]) -> Scores:
+        """Score each fold with a scorer that is fitted without it. Clips that are in no fold get 0."""
+
+        def score_fold(split: Split) -> Scores:
+            rest = bank._replace(embeddings=bank.embeddings[~split.left_out], is_target=bank.is_target[~split.left_out])
+            return self.score(self.fit(rest), bank.embeddings[split.scored])
+
+        scores = np.zeros(len(bank.embeddings))
+        for split, own in zip(splits, threaded_map(score_fold, splits, chunk=1), strict=True):
+            scores[split.scored] = own
+        return scores
 
     def domain_method(self) -> str | None:
         """What it does about the target domain, for meta.yaml."""

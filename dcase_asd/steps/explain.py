@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dcase_asd.challenge.editions import Section
-from dcase_asd.data.audio import inspect_audio
+from dcase_asd.data.audio import check_audio
 from dcase_asd.data.dataset import Segment
 from dcase_asd.detectors.detector import Detector
 from dcase_asd.errors import UserError
@@ -44,7 +44,7 @@ def explain(request: ExplainRequest) -> Explanation:
     if output is not None and Path(output).suffix.lower() != ".png":
         raise UserError(f"The picture is a PNG, so {output} must end with .png.")
     saved, stages = saved_models(request), ClipStages(request.device, request.progress)
-    inspect_audio(path)
+    check_audio(path)
     group = saved.group_of(path, request)
     model = load_model(saved.files[Section.of(group)], request.device)
     if not isinstance(model, Detector):

@@ -1,7 +1,9 @@
 """`prepare`: check the audio and record what there is."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
+from os import PathLike
 from pathlib import Path
 
 from dcase_asd.challenge.editions import PARTS, Part, edition_of
@@ -9,48 +11,74 @@ from dcase_asd.data.dataset import Dataset, choose_machines
 from dcase_asd.data.own_layout import Role
 from dcase_asd.data.scan import Source
 from dcase_asd.errors import UserError
+from dcase_asd.files import AnyPath
+from dcase_asd.options import takes
 from dcase_asd.progress import SILENT, Progress
 from dcase_asd.workspace import manifest
 from dcase_asd.workspace.store import Workspace, WorkspaceLike
 
+Folders = AnyPath | Sequence[AnyPath] | None
 
-def prepare(
-    year: int | str,
-    data: str | Path | None = None,
-    *,
-    download: bool = False,
-    parts: Sequence[Part] = PARTS,
-    machines: Sequence[str] = (),
-    test_normal: str | Path | None = None,
-    test_faulty: str | Path | None = None,
-    workspace: WorkspaceLike = None,
-    progress: Progress = SILENT,
-) -> Dataset:
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions:
+    """What the user says about the data, for `prepare` and `run`. Each role takes a folder or several."""
+
+    train: Folders = None
+    test_normal: Folders = None
+    test_faulty: Folders = None
+    test: Folders = None
+    ignore: Folders = None
+
+    def folders_by_role(self) -> Iterator[tuple[Role, list[Path]]]:
+        roles: dict[Role, Folders] = {
+            "train": self.train,
+            "test-normal": self.test_normal,
+            "test-faulty": self.test_faulty,
+            "test": self.test,
+            "ignore": self.ignore,
+        }
+        for role, given in roles.items():
+            if given:
+                yield role, [Path(given)] if isinstance(given, str | PathLike) else [Path(one) for one in given]
+
+
+@dataclass(frozen=True)
+class PrepareRequest(DataOptions):
+    year: int | str
+    data: AnyPath | None = None
+    _: KW_ONLY
+    download: bool = False
+    parts: Sequence[Part] = PARTS
+    machines: Sequence[str] = ()
+    workspace: WorkspaceLike = None
+    progress: Progress = SILENT
+
+
+@takes(PrepareRequest)
+def prepare(request: PrepareRequest) -> Dataset:
     """Scan an edition's data or your own recordings, which are only read.
 
     :param year: an edition, or a name of your choice for your own recordings.
     :param parts: which of them `download` fetches.
-    :param test_normal: like `test_faulty`, a folder of your own test clips that lies outside `data`'s layout.
+    :param train: like `test_normal`, `test_faulty`, `test` and `ignore`, folders of your own recordings with that role.
     """
-    name = _dataset_name(year)
-    edition = edition_of(name) if name.isdecimal() else None
-    store = Workspace(workspace)
-    if download == (data is not None):
+    name, store, progress = _dataset_name(request.year), Workspace(request.workspace), request.progress
+    edition, machines = edition_of(name) if name.isdecimal() else None, request.machines
+    if request.download == (request.data is not None):
         raise UserError("Give either --data DIR, with audio that you have, or --download.")
-    tests: dict[Role, str | Path | None] = {"test-normal": test_normal, "test-faulty": test_faulty}
-    sources = [Source(Path(folder), role) for role, folder in tests.items() if folder]
-    if sources and edition:
-        raise UserError("--test-normal and --test-faulty are for your own recordings. Use --name in place of --year.")
-    if data is not None:
-        sources.insert(0, Source(Path(data)))
+    if edition and (roles := [role for role, _ in request.folders_by_role() if role != "ignore"]):
+        raise UserError(f"--{roles[0]} is for your own recordings. Use --name in place of --year.")
+    if request.data is not None:
+        sources = _sources(Path(request.data), request)
         _check_sources(sources, store)
     store.create()
-    if download:
+    if request.download:
         from dcase_asd.data.download import download_edition
 
         edition, folder = edition_of(name), store.data_folder(name) / "downloads"
         chosen = choose_machines(machines, edition.machines) if machines else ()
-        download_edition(edition, chosen, folder, store.ground_truth_folder(name), progress, parts=parts)
+        download_edition(edition, chosen, folder, store.ground_truth_folder(name), progress, parts=request.parts)
         sources, machines = [Source(folder)], ()  # earlier downloads stay part of the data set
     return manifest.prepare(store.data_folder(name), edition, sources, machines, progress)
 
@@ -64,6 +92,20 @@ def _dataset_name(year: int | str) -> str:
     return name
 
 
+def _sources(data: Path, options: DataOptions) -> list[Source]:
+    """The data's folder first. A role for that folder itself covers all subfolders that have no other."""
+    sources, root = [Source(data)], data.resolve()
+    for role, folders in options.folders_by_role():
+        for number, folder in enumerate(folders, 1):
+            if folder.resolve() == root and role == "train":
+                sources[0] = Source(data, role)
+            elif folder.resolve().is_relative_to(root) and (role == "train" or len(folders) > 1):
+                sources.append(Source(folder, role, folder.resolve().relative_to(root).as_posix()))
+            else:
+                sources.append(Source(folder, role, role if len(folders) == 1 else f"{role}-{number}"))
+    return sources
+
+
 def _check_sources(sources: Sequence[Source], store: Workspace) -> None:
     for source in sources:
         if not source.path.exists():
@@ -73,4 +115,4 @@ def _check_sources(sources: Sequence[Source], store: Workspace) -> None:
         if source.path.resolve() == store.folder.resolve():
             raise UserError(f"{source.path} is also the workspace. Keep them apart with --workspace DIR.")
     if len({source.path.resolve() for source in sources}) < len(sources):
-        raise UserError("--data, --test-normal and --test-faulty must be different folders.")
+        raise UserError("A folder can have only one role, and the test clips need a folder other than --data.")

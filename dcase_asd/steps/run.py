@@ -1,7 +1,7 @@
 """`run`: from audio to the leaderboard, skipping what is up to date."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,13 +15,13 @@ from dcase_asd.pipeline.request import Request
 from dcase_asd.pipeline.resolve import resolve_to_train
 from dcase_asd.pipeline.scores import write_scores
 from dcase_asd.steps.evaluate import EvaluationRequest, evaluate_runs
-from dcase_asd.steps.prepare import prepare
+from dcase_asd.steps.prepare import DataOptions, prepare
 from dcase_asd.workspace.run import Run
 from dcase_asd.workspace.store import Workspace
 
 
 @dataclass(frozen=True)
-class RunRequest(Request):
+class RunRequest(Request, DataOptions):
     data: str | Path | None = None
 
 
@@ -60,8 +60,11 @@ def leaderboard_of(store: Workspace, dataset: Dataset, machines: Sequence[str]) 
 
 
 def _dataset(request: RunRequest) -> Dataset:
+    options = {field.name: getattr(request, field.name) for field in fields(DataOptions)}
     if request.data is None:
+        if given := [name for name, value in options.items() if value]:
+            raise UserError(f"--{given[0].replace('_', '-')} goes with --data.")
         return request.store.refreshed_dataset(request.year, request.progress)
     if request.year is None:
         raise UserError("Say what --data holds: --year for an edition, or --name for your own recordings.")
-    return prepare(request.year, request.data, workspace=request.store, progress=request.progress)
+    return prepare(request.year, request.data, workspace=request.store, progress=request.progress, **options)

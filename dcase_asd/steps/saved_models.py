@@ -8,13 +8,10 @@ from dcase_asd.challenge.names import parse_clip_name
 from dcase_asd.data.dataset import Dataset, choose_machines
 from dcase_asd.data.own_layout import ID_FOLDER, machine_name
 from dcase_asd.errors import UserError, listing
-from dcase_asd.formats import parse_versioned
 from dcase_asd.pipeline.lookup import Lookup, unchanged_recipe
 from dcase_asd.progress import SILENT, Progress
 from dcase_asd.workspace.model_file import read_model_record
-from dcase_asd.workspace.records import SystemRecord
-from dcase_asd.workspace.store import Workspace, WorkspaceLike
-from dcase_asd.yaml_files import checked
+from dcase_asd.workspace.store import Workspace, WorkspaceLike, read_system
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,4 +130,4 @@ def _check_system_beside(model: Path) -> None:
     """A model of format 1 does not record its plug-in's code, but its system does if it is still in a workspace."""
     path = model.resolve().parent.parent.parent / "system.json"
     if path.is_file():
-        unchanged_recipe(checked(SystemRecord, parse_versioned(path.read_bytes(), path), path))
+        unchanged_recipe(read_system(path))

@@ -56,6 +56,7 @@ class Job:
     examples: Examples
     held_out: NDArray[np.bool_]  # (clips,)
     seed: int
+    unused: NDArray[np.bool_] | None = None  # (clips,): related to a held-out clip, and so not trained on either
 
     @property
     def checkpoint(self) -> Path:

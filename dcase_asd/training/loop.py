@@ -47,7 +47,7 @@ class Trainer:
         if device.type == "cuda" and resident:
             self.step = GraphedStep(self.eager_step, self.network.generator)
         self.history: list[Epoch] = []
-        self._fitted = np.flatnonzero(~job.held_out)
+        self._fitted = np.flatnonzero(~(job.held_out if job.unused is None else job.held_out | job.unused))
         self._places = self.windows.places(self._fitted)
         self._validation = self.windows.tensor(self.windows.places(np.flatnonzero(job.held_out)))
         self._steps_done = 0  # in this epoch

@@ -5,21 +5,56 @@ from typing import Any
 from dcase_asd.challenge.editions import EDITIONS, Edition, Section, own_edition
 from dcase_asd.challenge.names import parse_clip_name
 from dcase_asd.data.dataset import Clip
+from dcase_asd.data.own_layout import Role, clip_role, role_of
 from dcase_asd.detectors.records import AnyRecord
+from dcase_asd.features.spectral_views import SpectralViews
+from dcase_asd.scoring.thresholds import ThresholdRule
+from dcase_asd.training.settings import Training
 from dcase_asd.workspace.records import ModelStamp, Stamp
 
 
 def migrate_manifest(name: str, stored: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 looked the edition up by name."""
-    sections = [Section.of(Clip(*row)) for row in stored["clips"]]
-    return stored | {"edition": _edition(name, sections).model_dump(mode="json")}
+    """Format 1 looked the edition up by name, and gave own recordings their roles by words in their folders' names."""
+    clips = [Clip(*row) for row in stored["clips"]]
+    edition = _edition(name, [Section.of(clip) for clip in clips])
+    sources = [[path, role, role or ""] for path, role in stored["sources"]]
+    if not edition.is_challenge:
+        sources += _stated_roles(clips, stored["folders"], stored["sources"][0][0])
+    return stored | {"edition": edition.model_dump(mode="json"), "sources": sources}
+
+
+def _stated_roles(clips: list[Clip], folders: list[str], data: str) -> list[list[str]]:
+    """A source with a stated role for each folder that would be refused now, so that its clips stay what they were."""
+    roles: dict[str, set[Role]] = {}
+    for clip in clips:
+        folder = clip.path.rpartition("/")[0]
+        if folders[clip.source] == data and folder and role_of(folder.split("/")) is None:
+            roles.setdefault(folder, set()).add(clip_role(clip))
+    # Clips of a folder of normal sound were split between training and testing.
+    return [[f"{data}/{folder}", own.pop() if len(own) == 1 else "normal", folder] for folder, own in roles.items()]
+
+
+def migrate_recipe(recipe: dict[str, Any]) -> dict[str, Any]:
+    """Settings that did not exist yet get the values that keep the recipe's results."""
+    migrated = recipe | {"threshold": ThresholdRule.format_1_values | recipe["threshold"]}
+    if "members" in recipe:
+        return migrated | {"members": [one | {"recipe": migrate_recipe(one["recipe"])} for one in recipe["members"]]}
+    if recipe["network"]:
+        migrated["training"] = Training.format_1_values | recipe["training"]
+    if recipe["features"]["kind"] == "spectral-views":
+        migrated["features"] = SpectralViews.format_1_values | recipe["features"]
+    return migrated
+
+
+def migrate_system(stored: dict[str, Any]) -> dict[str, Any]:
+    return stored | {"recipe": migrate_recipe(stored["recipe"])}
 
 
 def migrate_model(header: dict[str, Any]) -> dict[str, Any]:
     """Format 1 had one kind of record for detectors and fusions, and did not record the components' versions."""
     edition = _edition(header["dataset"], [Section(one["machine"], one["section"]) for one in header["calibrations"]])
     held_out = [one | {"domain": _domain(one["name"], edition), "recording": None} for one in header["held_out"]]
-    migrated = header | {"edition": edition, "held_out": held_out}
+    migrated = header | {"edition": edition, "held_out": held_out, "recipe": migrate_recipe(header["recipe"])}
     if header["members"]:
         migrated["members"] = [migrate_model(member) for member in header["members"]]
         dropped = {"dataset", "classes", "window_frames", "feature_size", "history", "clips"}

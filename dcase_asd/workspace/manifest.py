@@ -39,9 +39,11 @@ def refresh(folder: Path, progress: Progress) -> Dataset:
     """Scan again if the data is still in place, and record what has changed."""
     with locked(folder, f"the data of {folder.name}", progress):
         stored = _read(folder)
-        sources = [Source((folder / path).resolve(), role) for path, role in stored["sources"]]
-        if not all(is_present(source.path) for source in sources):
+        sources = [Source((folder / path).resolve(), *rest) for path, *rest in stored["sources"]]
+        data, *others = (source.path for source in sources)
+        if not all(map(is_present, [data, *(path for path in others if not path.is_relative_to(data))])):
             return _dataset(folder, stored)
+        sources = [source for source in sources if source.path.exists()]
         edition = checked(Edition, stored["edition"], folder / FILE_NAME)
         return _scan(folder, edition if edition.is_challenge else None, sources, stored["machines"], stored, progress)
 
@@ -77,7 +79,7 @@ def _scan(
     header = {
         "format": FORMAT,
         "edition": dataset.edition.model_dump(mode="json"),
-        "sources": [[_portable(source.path, folder), source.role] for source in sources],
+        "sources": [[_portable(source.path, folder), source.role, source.prefix] for source in sources],
         "machines": list(machines),
         "folders": [_portable(source, folder) for source in dataset.folders],
         "synthetic": dataset.synthetic,

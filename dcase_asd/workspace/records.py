@@ -53,9 +53,17 @@ class ModelStamp(Schema):
     scores_key: str  # all that its scores depend on, which its thresholds are not part of
 
 
+class ClipNotes(Schema):
+    """What the sound of a score file's clips says about how to read their scores. Clips are given by name."""
+
+    target: tuple[str, ...] = ()  # those that are taken to be of the target domain
+    no_verdict: dict[str, str] = Field(default_factory=dict)  # why a score says nothing about a fault
+
+
 class Stamp(Schema):
     """What a file was made from. It lies beside the file, and counts only while the file has this digest."""
 
     digest: str
     made_from: str
     model: ModelStamp | None = None  # only for a model's file
+    clips: ClipNotes = ClipNotes()  # only for a score file

@@ -18,7 +18,7 @@ from dcase_asd.progress import Progress
 from dcase_asd.scoring.thresholds import Threshold
 from dcase_asd.workspace.format_1 import migrate_model_stamp
 from dcase_asd.workspace.model_file import read_model_record
-from dcase_asd.workspace.records import ModelStamp, SystemRecord
+from dcase_asd.workspace.records import ClipNotes, ModelStamp, SystemRecord
 from dcase_asd.workspace.stamps import Stamps
 
 
@@ -104,16 +104,25 @@ class Run:
     def save_model(self, content: bytes, stamp: ModelStamp) -> None:
         path = self.folder / "models" / f"{stamp.scope.name}.safetensors"
         earlier = self.saved_models()
-        self._stamps.save(path, content, self._training_data(stamp.scope), stamp)
+        self._stamps.save(path, content, self._training_data(stamp.scope), model=stamp)
         for section in stamp.sections:
             if section in earlier and earlier[section].scope.width < stamp.scope.width:
                 earlier[section].path.unlink(missing_ok=True)  # the plan has given its sections to this model
 
-    def save_csv(self, kind: FileKind, part: Part, group: Group, model: SavedModel, content: bytes) -> None:
-        if kind == "anomaly_score" and not self.has_csv("decision_result", part, group, model):
+    def save_scores(self, part: Part, group: Group, model: SavedModel, content: bytes, notes: ClipNotes) -> None:
+        if not self.has_csv("decision_result", part, group, model):
             # Otherwise the folder would pair new scores with old decisions.
             self.csv_path("decision_result", part, group).unlink(missing_ok=True)
-        self._stamps.save(self.csv_path(kind, part, group), content, self._made_from(kind, part, group, model))
+        made_from = self._made_from("anomaly_score", part, group, model)
+        self._stamps.save(self.csv_path("anomaly_score", part, group), content, made_from, clips=notes)
+
+    def save_decisions(self, part: Part, group: Group, model: SavedModel, content: bytes) -> None:
+        made_from = self._made_from("decision_result", part, group, model)
+        self._stamps.save(self.csv_path("decision_result", part, group), content, made_from)
+
+    def clip_notes(self, part: Part, group: Group) -> ClipNotes:
+        stamp = self._stamps.of(self.csv_path("anomaly_score", part, group))
+        return stamp.clips if stamp else ClipNotes()
 
     @cached_property
     def _stamps(self) -> Stamps:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dcase_asd.data.scan import file_state
 from dcase_asd.files import digest, file_digest, fingerprint, write_atomically
-from dcase_asd.workspace.records import ModelStamp, Stamp
+from dcase_asd.workspace.records import ClipNotes, ModelStamp, Stamp
 
 
 @dataclass(frozen=True)
@@ -13,9 +13,9 @@ class Stamps:
     folder: Path
     _digests: dict[tuple[Path, str], str] = field(default_factory=dict)
 
-    def save(self, path: Path, content: bytes, made_from: str, model: ModelStamp | None = None) -> None:
+    def save(self, path: Path, content: bytes, made_from: str, **details: ModelStamp | ClipNotes) -> None:
         write_atomically(path, content)
-        stamp = Stamp(digest=digest(content), made_from=made_from, model=model)
+        stamp = Stamp.model_validate({"digest": digest(content), "made_from": made_from} | details)
         write_atomically(self._stamp_path(path), stamp.model_dump_json(exclude_defaults=True))
 
     def of(self, path: Path) -> Stamp | None:

@@ -12,6 +12,7 @@ from dcase_asd.locks import locked
 from dcase_asd.progress import SILENT, Progress
 from dcase_asd.workspace import manifest
 from dcase_asd.workspace.cache import Cache
+from dcase_asd.workspace.format_1 import migrate_system
 from dcase_asd.workspace.records import SystemRecord
 from dcase_asd.workspace.run import Run
 from dcase_asd.yaml_files import checked
@@ -83,7 +84,7 @@ class Workspace:
 
     def systems(self, dataset: Dataset) -> list[SystemRecord]:
         paths = sorted((self.folder / "runs" / dataset.name).glob("*/system.json"))
-        return [checked(SystemRecord, parse_versioned(path.read_bytes(), path), path) for path in paths]
+        return [read_system(path) for path in paths]
 
     def runs(self, dataset: Dataset) -> list[Run]:
         """Every run that has saved a model, by system and seed."""
@@ -113,6 +114,11 @@ class Workspace:
 
     def _system_folder(self, dataset: Dataset, name: str) -> Path:
         return self.folder / "runs" / dataset.name / name
+
+
+def read_system(path: Path) -> SystemRecord:
+    stored = parse_versioned(path.read_bytes(), path)
+    return checked(SystemRecord, migrate_system(stored) if stored["format"] == 1 else stored, path)
 
 
 def _is_same(one: SystemRecord, other: SystemRecord) -> bool:

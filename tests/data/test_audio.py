@@ -1,3 +1,7 @@
+import io
+from pathlib import Path
+
+import av
 import numpy as np
 import pytest
 
@@ -72,9 +76,101 @@ def test_a_clip_past_the_limit_is_refused():
 
 
 def test_other_sound_formats_do_not_drop_out_unnoticed():
-    (own_recordings() / "phone.m4a").write_bytes(b"sound")
-    with pytest.raises(UserError, match=r"Only WAV and FLAC.*phone\.m4a"):
-        prepare("pump", "recordings")
+    (own_recordings() / "take.xyz").write_bytes(b"sound")
+    assert prepare("pump", "recordings").left_out == {"not in a format that is read (take.xyz)": 1}
+
+
+class Pipe(io.RawIOBase):
+    """An encoder cannot go back to write the length into it."""
+
+    def __init__(self):
+        self.content = bytearray()
+
+    def writable(self):
+        return True
+
+    def write(self, data):
+        self.content += data
+        return len(data)
+
+
+def encoded(name, samples, container, codec, rate=16000, piped=False):
+    target = Pipe() if piped else name
+    with av.open(target, "w", container) as media:
+        track = media.add_stream(codec, rate, layout="mono")
+        frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
+        frame.sample_rate = rate
+        media.mux([*track.encode(frame), *track.encode(None)])
+    if piped:
+        Path(name).write_bytes(target.content)
+    return Path(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "container", "codec", "rate", "piped"),
+    [
+        ("a.m4a", "ipod", "aac", 44100, False),
+        ("a.MP4", "mp4", "aac", 48000, False),
+        ("a.mp3", "mp3", "mp3", 44100, False),
+        ("a.mp3", "mp3", "mp3", 16000, True),
+        ("a.flac", "flac", "flac", 16000, True),
+        ("a.opus", "ogg", "libopus", 48000, False),
+        ("a.caf", "caf", "pcm_s16le", 16000, False),
+        ("a.aiff", "aiff", "pcm_s16be", 22050, False),
+    ],
+)
+def test_what_phones_and_recorders_write_is_read_whole(name, container, codec, rate, piped):
+    path = encoded(name, tone(440, 5, rate, noise=0), container, codec, rate, piped)
+    (samples,) = read_audio(path)
+    assert (
+        inspect_audio(path).samples / rate == pytest.approx(len(samples) / 16000, abs=1e-4) == pytest.approx(5, abs=0.1)
+    )
+    assert samples.std() == pytest.approx(0.2 / 2**0.5, rel=0.1)
+    assert np.abs(np.fft.rfft(samples[8000:24000])).argmax() == 440
+
+
+def test_a_flac_file_gives_the_bits_of_the_wav_file():
+    sound = (np.column_stack([tone(200, 5), tone(300, 5)]) * 2**15).astype(np.int16)
+    np.testing.assert_equal(read_audio(write_audio("a.flac", sound)), read_audio(write_audio("a.wav", sound)))
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("a.wav", "RF64"), ("a.w64", "W64"), ("a.aiff", "AIFF"), ("a.flac", "FLAC"), ("a.mp3", "MP3")]
+)
+def test_a_copy_that_broke_off_is_never_read_in_part(name, kind):
+    path = write_audio(name, tone(200, 4), format=kind)
+    assert inspect_audio(path).samples == 64000
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    with pytest.raises(UserError, match=rf"{name}: (cut short|not readable)"):
+        inspect_audio(path)
+
+
+@pytest.mark.parametrize("stated", [0, 4096, 100_000])
+@pytest.mark.parametrize("updates_riff", [False, True])
+@pytest.mark.parametrize("tail", [tone(200, 2), np.zeros(32000)], ids=["sound", "silence"])
+def test_a_header_that_the_recorder_never_finished_hides_no_sound(stated, updates_riff, tail):
+    content = bytearray(write_audio("a.wav", np.r_[tone(200, 3), tail]).read_bytes())
+    content[40:44] = stated.to_bytes(4, "little")
+    if updates_riff:
+        content[4:8] = (stated + 36).to_bytes(4, "little")
+    Path("a.wav").write_bytes(content)
+    with pytest.raises(UserError, match=r"a\.wav: (its header covers only|too short)"):
+        inspect_audio(Path("a.wav"))
+
+
+def test_a_large_tag_behind_the_sound_is_no_damage():
+    content = bytearray(write_audio("a.wav", tone(200)).read_bytes() + b"id3 " + (50_000).to_bytes(4, "little"))
+    content += bytes(50_000)
+    content[4:8] = (len(content) - 8).to_bytes(4, "little")
+    Path("a.wav").write_bytes(content)
+    assert inspect_audio(Path("a.wav")).samples == 8000
+
+
+def test_a_playlist_cannot_make_the_decoder_open_another_file():
+    write_audio("other.wav", tone(200))
+    Path("a.mp3").write_text("ffconcat version 1.0\nfile other.wav\n")
+    with pytest.raises(UserError, match="not readable"):
+        inspect_audio(Path("a.mp3"))
 
 
 @pytest.mark.parametrize("recipe", ["spectral-knn", "twfr-gmm", "dense-ae", "protopnet"])

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -157,7 +158,7 @@ def test_mimiis_layout_gives_machines_and_ids_with_normal_test_clips():
     for unit in ("-6_dB/fan/id_00", "-6_dB/fan/id_02", "6_dB/fan/id_00"):
         for label, count in (("normal", 8), ("abnormal", 3)):
             for number in range(count):
-                write_audio(f"mimii/{unit}/{label}/{number:08d}.wav", tone(200, seed=number))
+                write_audio(f"mimii/{unit}/{label}/{number:08d}.wav", tone(200, seed=10 * count + number))
     dataset = prepare("mimii", "mimii")
     assert dataset.edition.sections["dev"] == {"6_dB-fan": (0,), "minus6_dB-fan": (0, 2)}
     assert roles(dataset) == {("train", False): 15, ("test", False): 9, ("test", True): 9}
@@ -166,3 +167,47 @@ def test_mimiis_layout_gives_machines_and_ids_with_normal_test_clips():
 def test_a_data_sets_name_cannot_lead_out_of_the_workspace():
     with pytest.raises(UserError, match="cannot name a data set"):
         prepare("../elsewhere", own_recordings())
+
+
+@pytest.mark.parametrize(
+    "folder",
+    ["not_ok", "FaultySounds", "defekt", "good", "train/monday", "test/no_fault", "test/faulty/old", "bad/id_00"],
+)
+def test_any_other_subfolder_is_refused_with_the_options_that_settle_it(folder):
+    write_audio(own_recordings() / folder / "0.wav", tone(200, seed=90))
+    with pytest.raises(UserError, match=rf"(?s){folder}: this folder's name gives it no role.*--train .*--test-faulty"):
+        prepare("pump", "recordings")
+    assert len(prepare("pump", "recordings", ignore=f"recordings/{folder}").clips) == 18
+
+
+def test_options_give_any_folder_its_role_and_run_shows_what_it_took(cli):
+    for seed, folder in enumerate(["mon", "tue/early", "gut", "defekt", "kaputt"]):
+        for number in range(3):
+            write_audio(f"sounds/{folder}/{number}.wav", tone(200, seed=10 * seed + number))
+    options = "--train sounds/mon --train sounds/tue --test-normal sounds/gut"
+    options += " --test-faulty sounds/defekt --test-faulty sounds/kaputt"
+    printed = cli("run", "--recipe", "spectral-knn", "--name", "pump", "--data", "sounds", *options.split()).out
+    assert re.search(r"Training clips: 3 in \S+mon, 3 in \S+early\.\nNormal test clips: 3 in \S+gut\.", printed)
+    assert re.search(r"Faulty test clips: 3 in \S+defekt, 3 in \S+kaputt\.", printed)
+    assert cli("run", "--recipe", "twfr-gmm").code == 0  # the roles are remembered
+
+
+def test_a_role_for_the_whole_folder_leaves_the_documented_names_theirs():
+    write_audio(own_recordings() / "monday/0.wav", tone(200, seed=90))
+    expected = {("train", False): 13, ("test", False): 3, ("test", True): 3}
+    assert roles(prepare("pump", "recordings", train="recordings")) == expected
+    write_audio("recordings/monday/faulty/0.wav", tone(200, seed=91))
+    with pytest.raises(UserError, match="it is called faulty, but lies in a --train folder"):
+        prepare("pump", "recordings", train="recordings")
+
+
+@pytest.mark.parametrize("year", [2020, 2023])
+def test_the_challenges_clips_are_not_merged_into_one_machine(tiny_data, year):
+    with pytest.raises(UserError, match=r"challenge's names.*Use --year"):
+        prepare("mine", tiny_data(year) / "dev_data/fan")
+
+
+def test_an_unusable_test_clip_of_ones_own_is_named_and_spares_the_others():
+    (own_recordings() / "test/normal/empty.wav").touch()
+    dataset = prepare("pump", "recordings")
+    assert (len(dataset.clips), "empty.wav: not readable" in str(dataset.left_out)) == (18, True)

@@ -30,8 +30,8 @@ def test_gamma_scores_get_the_gamma_quantile():
     assert threshold.value == pytest.approx(stats.gamma(3, 20, 40).ppf(0.9), rel=0.03)
 
 
-@pytest.mark.parametrize("scores", [np.full(100, 7.0), SHAPES["left-skewed"](np.random.default_rng(0), 1000)])
-def test_a_gamma_that_does_not_describe_the_scores_never_sets_the_threshold(scores):
+def test_a_gamma_that_does_not_describe_the_scores_never_sets_the_threshold():
+    scores = SHAPES["left-skewed"](np.random.default_rng(0), 1000)
     threshold = ThresholdRule(rule="gamma").fit(scores)
     assert (threshold.rule, threshold.value) == ("empirical", np.quantile(scores, 0.9))
     assert "no gamma distribution" in threshold.remark
@@ -49,3 +49,20 @@ def test_too_few_scores_state_the_rate_that_they_allow():
     threshold = ThresholdRule().fit([1, 2, 3, 4])
     assert threshold.value == 4
     assert "expect 20% false alarms" in threshold.remark
+
+
+def test_scores_without_spread_are_noticed():
+    assert "cannot tell sounds apart" in ThresholdRule(rule="gamma").fit(np.full(100, 7.0)).remark
+
+
+@pytest.mark.parametrize("count", [2, 5, 10, 40])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_target_domain_keeps_the_rate_however_few_its_scores(shape, count):
+    random, rates = np.random.default_rng(0), []
+    source, unseen = SHAPES[shape](random, 100), SHAPES[shape](random, 2000)
+    shift = 5 * source.std()
+    for _ in range(200):
+        threshold = ThresholdRule().fit_domains(list(source), list(SHAPES[shape](random, count) + shift))
+        rates.append((unseen + shift > threshold.of_domain("target").value).mean())
+    assert np.mean(rates) < 0.115
+    assert threshold.of_domain("source").value == ThresholdRule().fit(source).value

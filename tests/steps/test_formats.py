@@ -83,3 +83,19 @@ def test_a_newer_format_is_refused_by_name():
     (workspace / "dcase-workspace.json").write_text(json.dumps({"format": FORMAT + 1}))
     with pytest.raises(UserError, match=rf"dcase-workspace\.json has format {FORMAT + 1}.*Upgrade"):
         evaluate()
+
+
+def test_a_builtin_recipe_of_an_earlier_release_is_used_until_the_new_one_is_trained(cli):
+    opened("format-1-fusion")
+    assert threshold("twfr-gmm")[0].name == "twfr-gmm+bands=8"
+    assert "--recipe twfr-gmm+bands=8.v1" in cli("run", "--recipe", "twfr-gmm", "--set", "features.bands=8").err
+    assert threshold("twfr-gmm")[0].name == "twfr-gmm+bands=8.v2"
+
+
+def test_folders_that_format_1_labelled_by_their_words_keep_their_roles():
+    workspace = opened("format-1")
+    (workspace / "audio/test/faulty").rename(workspace / "audio/broken ones")
+    manifest = workspace / "data/pump/manifest.json"
+    manifest.write_text(manifest.read_text().replace("test/faulty/", "broken ones/"))
+    clips = run("knn").run.dataset.clips
+    assert [clip.name for clip in clips if clip.anomalous] == ["broken ones/0.wav"]

@@ -17,6 +17,8 @@ from dcase_asd.scoring.neighbours import NearestNeighbour
 from dcase_asd.steps.predict import predict
 from tests.helpers import command, csv_bytes, own_recordings, scores_of
 
+AS_THE_AUTHORS = ["threshold.per_domain=false", "training.target_held_out=0"]
+
 
 def test_the_six_commands_lead_from_audio_to_an_archive(tiny_data, cli):
     recipe = ("--recipe", "lenet-mixup", "--year", 2021)
@@ -56,7 +58,7 @@ def test_one_seed_gives_the_same_files_twice_and_another_seed_does_not(tiny_data
 
 def test_the_threshold_comes_from_the_scores_of_held_out_training_clips(tiny_data):
     data = tiny_data(2023, machines=["fan"], training_clips=120)
-    done = run("dense-ae", 2023, data, epochs=1, settings=["threshold.rule=empirical"]).run
+    done = run("dense-ae", 2023, data, epochs=1, settings=["threshold.rule=empirical", *AS_THE_AUTHORS]).run
     ((_, model),) = done.models().items()
     held_out = predict([data / "dev_data/fan/train" / clip.name for clip in model.held_out])
     expected = np.quantile([one.score for one in held_out], 0.9)
@@ -113,7 +115,9 @@ def test_an_ensemble_is_the_mean_of_its_standardised_members(tiny_data):
     standardised = []
     for recipe, seed in (("twfr-gmm", 0), ("dense-ae", 0), ("dense-ae", 1)):
         member = run(recipe, seed=seed, settings=settings).run
-        normal = [clip.score for model in member.models().values() for clip in model.held_out]
+        normal = [
+            clip.score for model in member.models().values() for clip in model.held_out if not clip.for_target_only
+        ]
         standardised.append((np.array(list(scores_of(member).values())) - np.mean(normal)) / np.std(normal))
     assert list(scores_of(fused).values()) == pytest.approx(np.average(standardised, axis=0, weights=[1, 2, 2]))
     assert [model.parameters for model in fused.models().values()] == [2 * 269_992]

@@ -17,6 +17,7 @@ from dcase_asd.steps.run import run
 from dcase_asd.steps.score import score
 from dcase_asd.steps.train import train
 from dcase_asd.steps.validate import validate
+from tests.helpers import own_recordings
 
 RECIPE = "spectral-knn"
 
@@ -121,7 +122,7 @@ def test_runs_are_taken_where_there_is_no_doubt_and_else_named(audio):
 
 
 def test_own_recordings_cannot_be_packaged_and_do_not_get_in_the_way(audio):
-    prepare("shop", shutil.copytree(audio / "dev_data/fan/train", "recordings"))
+    prepare("shop", own_recordings())
     run(RECIPE, 2024)
     assert package(rehearsal=True).edition == "2024"
     with pytest.raises(UserError, match="your own recordings"):

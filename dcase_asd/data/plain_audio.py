@@ -1,0 +1,62 @@
+"""Uncompressed audio, read with libsndfile."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from dcase_asd.data.samples import AudioFormat, Samples, cut_short, require_at_most, require_finite_samples, unreadable
+from dcase_asd.errors import UserError
+
+SUFFIXES = (".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc")
+
+_UNKNOWN_LENGTH = range(0x7FFF0000, 2**32)  # recorders that stream a WAV file declare about this much data
+_LARGEST_STRAY_TAIL = 4096  # bytes
+_SAMPLE_BYTES = {"PCM_S8": 1, "PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
+
+# libsndfile reads what it can of a damaged file, and tells of the damage only in its log.
+_WRONG_SIZE = re.compile(r"^ *(?:data|SSND|riff|Riff size) : (\d+) \(should be (\d+)\)", re.M)
+_STRAY_BYTES = re.compile(r"Exiting parser|Have 0 marker|Resynching")
+
+
+def check(path: Path, max_seconds: float) -> AudioFormat:
+    with _opened(path) as sound:
+        log, found = sound.extra_info, AudioFormat(sound.samplerate, sound.channels, sound.frames)
+        for declared, present in _WRONG_SIZE.findall(log):
+            if int(declared) > int(present) + 8 and int(declared) not in _UNKNOWN_LENGTH:
+                raise cut_short(path)
+        unread = path.stat().st_size - found.samples * found.channels * _SAMPLE_BYTES.get(sound.subtype, 1)
+        if unread > _LARGEST_STRAY_TAIL and _STRAY_BYTES.search(log):
+            raise UserError(
+                f"{path}: its header covers only {found.samples / found.rate:.3g} s, and {unread:,} more bytes follow. "
+                "The recorder probably stopped before it finished the file. Repair it in an audio editor."
+            )
+        require_at_most(found.samples / found.rate, max_seconds, path)
+        if not sound.subtype.startswith("PCM"):  # integer samples cannot be wrong
+            for block in sound.blocks(2**18, dtype="float32"):
+                require_finite_samples(block, path)
+        return found
+
+
+def read(path: Path, start: int, stop: int | None) -> tuple[Samples, int]:
+    """The samples, shaped (samples, channels), and their rate."""
+    with _opened(path) as sound:
+        count = (sound.frames if stop is None else stop) - start
+        if start:
+            sound.seek(start)
+        if sound.subtype == "PCM_16":  # NumPy converts several times faster than libsndfile
+            return sound.read(count, dtype="int16", always_2d=True) * np.float32(2**-15), sound.samplerate
+        return sound.read(count, dtype="float32", always_2d=True), sound.samplerate
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
+    try:
+        with soundfile.SoundFile(os.fsencode(path) if os.name == "posix" else path) as sound:  # a name may not be UTF-8
+            yield sound
+    except soundfile.LibsndfileError as error:
+        raise unreadable(path, error.error_string) from error

@@ -1,0 +1,161 @@
+"""The clips that a detector really learns from, after those that would spoil it are set aside."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dcase_asd.challenge.editions import Edition, Section, rows_by_section
+from dcase_asd.data.dataset import Clip, clips_fingerprint
+from dcase_asd.detectors import relations
+from dcase_asd.detectors.folds import NEVER_HELD_OUT, Folds, assign_folds
+from dcase_asd.detectors.plan import DetectorPlan
+from dcase_asd.detectors.records import ClassName
+from dcase_asd.detectors.usual_sound import lack_of_signal
+from dcase_asd.errors import UserError, listing
+from dcase_asd.features.profile import Profile
+from dcase_asd.files import fingerprint
+from dcase_asd.networks.specs import ClassifierSpec
+from dcase_asd.scoring.base import Split
+from dcase_asd.training.settings import Training
+
+_FEWEST_CLIPS = 3
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    plan: DetectorPlan
+    edition: Edition
+    clips: Sequence[Clip]
+    profiles: Sequence[Profile]
+    related: NDArray[np.int64]  # (pairs, 2): positions of clips that share sound or come from one recording
+    silent: Sequence[Clip]  # these two were set aside
+    copies: Sequence[Clip]
+
+    @cached_property
+    def sections(self) -> dict[Section, list[int]]:
+        """The positions of each section's clips."""
+        return rows_by_section(self.clips)
+
+    @cached_property
+    def classes(self) -> tuple[ClassName, ...]:
+        if not isinstance(self.plan.recipe.network, ClassifierSpec):
+            return ()
+        return tuple(sorted(set(map(self.plan.class_of, self.clips))))
+
+    def labels(self) -> NDArray[np.float32]:
+        """One-hot, shaped (clips, classes)."""
+        labels = np.zeros((len(self.clips), len(self.classes)), np.float32)
+        if numbers := {name: number for number, name in enumerate(self.classes)}:
+            labels[np.arange(len(self.clips)), [numbers[self.plan.class_of(clip)] for clip in self.clips]] = 1
+        return labels
+
+    @cached_property
+    def is_target(self) -> NDArray[np.bool_]:
+        return np.array([clip.domain == "target" for clip in self.clips])
+
+    @cached_property
+    def folds(self) -> Folds:
+        return self.folds_for(self.plan.recipe.training if self.plan.recipe.network else None)
+
+    def folds_for(self, training: Training | None) -> Folds:
+        folds = Folds(np.empty(len(self.clips), np.int64), np.empty(len(self.clips), bool))
+        for rows in self.sections.values():
+            # The clips of a section follow each other, and no relation leaves a section.
+            pairs = (self.related[np.isin(self.related[:, 0], rows)] - rows[0]).tolist()
+            own = assign_folds([self.clips[row] for row in rows], pairs, training, shuffled=self.edition.is_challenge)
+            folds.numbers[rows], folds.for_target_only[rows] = own
+        return folds
+
+    def splits(self, folds: Folds, rows: list[int]) -> list[Split]:
+        """For a bank of the clips at these positions."""
+        chosen = [folds.numbers == fold for fold in sorted(set(folds.numbers[rows].tolist()) - {NEVER_HELD_OUT})]
+        return [Split(fold[rows], self.with_relatives(fold)[rows]) for fold in chosen]
+
+    def with_relatives(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The clips that must not be fitted on while the chosen ones are held out; shaped (clips,)."""
+        wider = chosen.copy()
+        wider[self.related[chosen[self.related].any(axis=1)]] = True
+        for section, rows in self.sections.items():
+            if wider[rows].all():
+                raise UserError(
+                    f"The training clips of {self.edition.section_name(section)} all overlap, so none can be held out "
+                    "to set a threshold. Record for longer."
+                )
+        return wider
+
+    @cached_property
+    def held_out(self) -> NDArray[np.bool_]:
+        return self.folds.numbers != NEVER_HELD_OUT
+
+    @cached_property
+    def network_key(self) -> str:
+        """Recipes that differ only in their scorer or threshold share a trained network."""
+        recipe = self.plan.recipe
+        assert recipe.network
+        training = {key: v for key, v in recipe.training.changed_settings().items() if key != "target_held_out"}
+        parts = (recipe.features.identity(), recipe.network.identity(), training)
+        key = fingerprint(parts, self.plan.seed, clips_fingerprint(self.clips))
+        if self.edition.is_challenge and not len(self.related) and not self.folds.for_target_only.any():
+            return key  # the held-out clips follow from the names alone
+        return fingerprint(key, self.held_out.tolist(), self.with_relatives(self.held_out).tolist())
+
+
+def screen(plan: DetectorPlan, edition: Edition, profiles: Sequence[Profile]) -> TrainingSet:
+    """:param profiles: of the plan's clips."""
+    kept: list[int] = []
+    silent: list[int] = []
+    copies: list[int] = []
+    related: list[relations.Pair] = []
+    for section, rows in rows_by_section(plan.clips).items():
+        audible = _audible(rows, profiles)
+        copied = (
+            {audible[later] for _, later in relations.copies([profiles[row] for row in audible])} if audible else set()
+        )
+        own = [row for row in audible if row not in copied]
+        without_signal = sorted(set(rows) - set(audible))
+        if len(own) < _FEWEST_CLIPS and section in plan.sections:
+            raise _too_few_clips(plan, edition, section, len(own), [plan.clips[row] for row in without_signal])
+        pairs = _related([plan.clips[row] for row in own], [profiles[row] for row in own], edition)
+        related += [(len(kept) + one, len(kept) + other) for one, other in sorted(pairs)]
+        kept, silent, copies = kept + own, silent + without_signal, copies + sorted(copied)
+    clips, silent_clips, copied_clips = ([plan.clips[row] for row in rows] for rows in (kept, silent, copies))
+    pairs_array = np.array(related, np.int64).reshape(-1, 2)
+    return TrainingSet(plan, edition, clips, [profiles[row] for row in kept], pairs_array, silent_clips, copied_clips)
+
+
+def _audible(rows: list[int], profiles: Sequence[Profile]) -> list[int]:
+    rows = [row for row in rows if not lack_of_signal(profiles[row])]
+    if not rows:
+        return []
+    level = float(np.median([profiles[row].level for row in rows]))
+    gaps = float(np.median([profiles[row].gaps for row in rows]))
+    # Where most clips have gaps, those are part of the sound.
+    return [row for row in rows if not lack_of_signal(profiles[row], level, 1.0 if gaps else 0.0)]
+
+
+def _related(clips: Sequence[Clip], profiles: Sequence[Profile], edition: Edition) -> set[relations.Pair]:
+    pairs = relations.overlaps(profiles)
+    if not edition.is_challenge:
+        pairs |= relations.near_twins(profiles) | relations.named_alike([clip.name for clip in clips])
+    return pairs
+
+
+def _too_few_clips(
+    plan: DetectorPlan, edition: Edition, section: Section, count: int, silent: Sequence[Clip]
+) -> UserError:
+    message = (
+        f"{edition.section_name(section)} has {count} different training clip(s). "
+        f"A model and its threshold need at least {_FEWEST_CLIPS}."
+    )
+    if not silent:
+        return UserError(f"{message} Cut long recordings into clips.")
+    channel = plan.recipe.features.channel
+    hint = (
+        " If the sound is on another channel, choose it with --set features.channel=N."
+        if silent[0].channels > 1
+        else ""
+    )
+    return UserError(f"{message} Channel {channel} is silent in {listing((clip.name for clip in silent), 3)}.{hint}")
