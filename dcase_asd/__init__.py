@@ -20,6 +20,13 @@ _HOMES = {
     "write_report_material": "steps.report_material",
     "sweep": "steps.sweep",
     "cache": "steps.cache",
+    "embed": "steps.embed",
+    "embeddings": "steps.embed",
+    "fuse": "steps.fuse",
+    "recipes": "steps.recipes",
+    "score_frame": "steps.frames",
+    "held_out_frame": "steps.frames",
+    "leaderboard_frame": "evaluation.tables",
     "generate": "data.synthetic",
     "load_plugin": "plugins",
     "progress_bars": "cli.console",
@@ -40,6 +47,7 @@ if TYPE_CHECKING:
     from dcase_asd.cli.console import progress_bars as progress_bars
     from dcase_asd.data.synthetic import generate as generate
     from dcase_asd.errors import UserError as UserError
+    from dcase_asd.evaluation.tables import leaderboard_frame as leaderboard_frame
     from dcase_asd.features.base import Features as Features
     from dcase_asd.networks.base import Batch as Batch
     from dcase_asd.networks.base import Classifier as Classifier
@@ -52,11 +60,17 @@ if TYPE_CHECKING:
     from dcase_asd.scoring.base import Scorer as Scorer
     from dcase_asd.steps.cache import cache as cache
     from dcase_asd.steps.demo import demo as demo
+    from dcase_asd.steps.embed import embed as embed
+    from dcase_asd.steps.embed import embeddings as embeddings
     from dcase_asd.steps.evaluate import evaluate as evaluate
     from dcase_asd.steps.explain import explain as explain
+    from dcase_asd.steps.frames import held_out_frame as held_out_frame
+    from dcase_asd.steps.frames import score_frame as score_frame
+    from dcase_asd.steps.fuse import fuse as fuse
     from dcase_asd.steps.package import package as package
     from dcase_asd.steps.predict import predict as predict
     from dcase_asd.steps.prepare import prepare as prepare
+    from dcase_asd.steps.recipes import recipes as recipes
     from dcase_asd.steps.report import report as report
     from dcase_asd.steps.report_material import write_report_material as write_report_material
     from dcase_asd.steps.run import run as run

@@ -3,11 +3,12 @@
 import inspect
 import linecache
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from dcase_asd.errors import unknown
-from dcase_asd.files import digest
+from dcase_asd.errors import UserError, listing, unknown
+from dcase_asd.files import AnyPath, digest, fingerprint, remembered_digest
 from dcase_asd.settings import Settings
 
 _KINDS: dict[str, dict[str, type["Component"]]] = {}
@@ -19,6 +20,7 @@ class Component(Settings):
     family: ClassVar[str]
     # Raise it when the same settings give other results than before. Old results and models are then refused.
     code_version: ClassVar[int] = 1
+    _plugin: ClassVar[str] = ""  # the name of the file that defines it, unless it is built in
     _source_digest: ClassVar[str] = ""  # of a plug-in's file or notebook cell
     _cell_run: ClassVar[str] = ""  # differs each time that a notebook cell is run
 
@@ -33,8 +35,9 @@ class Component(Settings):
         if cls.__module__.startswith("dcase_asd."):
             return
         if file := getattr(inspect.getmodule(cls), "__file__", None):
-            cls._source_digest, cls._cell_run = digest(Path(file).read_bytes()), ""
+            cls._plugin, cls._source_digest, cls._cell_run = Path(file).name, digest(Path(file).read_bytes()), ""
         else:
+            cls._plugin = "a notebook cell"
             cls._source_digest, cls._cell_run = digest(_cell_text(cls.__module__).encode()), secrets.token_hex()
 
     @classmethod
@@ -51,17 +54,25 @@ class Component(Settings):
         assert isinstance(component, cls)
         return component
 
+    @classmethod
+    def plugin_name(cls) -> str:
+        return cls._plugin
+
+    def files(self) -> Iterable[AnyPath]:
+        """The files that it reads, such as weights. Results are tied to their content. A folder means all its files."""
+        return ()
+
     def identity(self) -> object:
         """All that the results depend on, for the keys of systems and cached results.
 
         Default settings and version 1 are left out, so that adding either keeps stored results valid.
         """
-        identity = (self.kind, self.changed_settings(), self._cell_run or self._source_digest)
+        identity = (self.kind, self.changed_settings(), (self._cell_run or self._source_digest) + self._files_digest())
         return identity if self.code_version == 1 else (*identity, self.code_version)
 
     def full_version(self) -> str:
         """Saved in a model, and compared when it is loaded on any computer. It includes a plug-in's code."""
-        return "+".join(filter(None, (str(self.code_version), self._source_digest)))
+        return "+".join(filter(None, (str(self.code_version), self._source_digest, self._files_digest())))
 
     def summary(self) -> str:
         """The kind, with the settings that differ from its defaults."""
@@ -70,6 +81,15 @@ class Component(Settings):
     def describe(self) -> str:
         """A few words for meta.yaml."""
         return self.kind
+
+    def _files_digest(self) -> str:
+        paths = [Path(path) for path in self.files()]
+        if missing := [path for path in paths if not path.exists()]:
+            raise UserError(f"The {self.family} '{self.kind}' reads {listing(missing)}, which does not exist.")
+        files = [
+            file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path]) if file.is_file()
+        ]
+        return fingerprint([remembered_digest(file) for file in files]) if paths else ""
 
 
 def _cell_text(module: str) -> str:

@@ -4,8 +4,9 @@ import hashlib
 import json
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,6 +17,10 @@ from dcase_asd.errors import UserError
 AnyPath = str | os.PathLike[str]
 
 PARTIAL_SUFFIX = ".partial"
+
+
+def as_paths(given: AnyPath | Sequence[AnyPath]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(one) for one in given]
 
 
 @contextmanager
@@ -64,6 +69,21 @@ def file_digest(path: Path) -> str:
     """The `digest` of a file of any size."""
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
+
+
+def file_state(stat: os.stat_result) -> str:
+    """While this is unchanged, the file's content is taken to be unchanged too."""
+    return f"{stat.st_ino}:{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
+
+
+def remembered_digest(path: Path) -> str:
+    """The file is read again only if its state has changed."""
+    return _digest_in_state(str(path.absolute()), file_state(path.stat()))
+
+
+@lru_cache(maxsize=4096)
+def _digest_in_state(path: str, _state: str) -> str:
+    return file_digest(Path(path))
 
 
 def fingerprint(*values: object) -> str:

@@ -4,7 +4,7 @@ from tests.helpers import ROOT
 
 LAYERS = [
     *("challenge", "data", "features", "scoring", "networks", "training", "recipe", "detectors", "workspace"),
-    *("pipeline", "evaluation", "explanation", "html_report", "steps", "cli"),
+    *("pipeline", "evaluation", "fusing", "explanation", "html_report", "steps", "cli"),
 ]
 
 

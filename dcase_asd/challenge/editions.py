@@ -50,9 +50,11 @@ class Group(NamedTuple):
     domain: Domain | None = None  # only where the edition tells it
 
 
-class ClipCount(NamedTuple):
-    group: Group
-    clips: int
+class ClipCount(Schema):
+    machine: str
+    section: int
+    domain: Domain | None = None
+    clips: int = Field(ge=1, le=100_000)
 
 
 class Record(NamedTuple):
@@ -66,8 +68,8 @@ class Edition(Schema):
     """The rules for one data set. They are stored with it."""
 
     name: str
-    # Where the rules come from: the challenge's organisers, or this toolkit for a user's own recordings.
-    origin: Literal["organisers", "own"] = "organisers"
+    # Where the rules come from. "assumed": from the data and the latest known year. "user": from an edition file.
+    origin: Literal["organisers", "assumed", "user", "own"] = "organisers"
     sections: dict[Part, dict[MachineName, SectionNumbers]]  # by part and machine type
     # Whether there is a target domain, and whether a test clip's name tells its domain. It also fixes the metric.
     domains: Literal["none", "known", "hidden"] = "hidden"
@@ -105,6 +107,11 @@ class Edition(Schema):
     def is_challenge(self) -> bool:
         """False for a user's own recordings."""
         return self.origin != "own"
+
+    @property
+    def is_official(self) -> bool:
+        """Whether the rules are known to be the organisers'."""
+        return self.origin == "organisers"
 
     @property
     def machines(self) -> list[str]:
@@ -148,7 +155,7 @@ def _records(dev: int, additional: int, evaluation: int, dev_archive: str = "dev
 
 
 def _counts(machine: str, domain: Domain | None, by_section: Mapping[int, int]) -> tuple[ClipCount, ...]:
-    return tuple(ClipCount(Group(machine, section, domain), count) for section, count in by_section.items())
+    return tuple(ClipCount(machine=machine, section=number, domain=domain, clips=n) for number, n in by_section.items())
 
 
 _MIMII = "fan pump slider valve"
@@ -274,6 +281,11 @@ _TABLE = (
 EDITIONS = {edition.name: edition for edition in _TABLE}
 
 KNOWN_MACHINES = sorted({machine for edition in _TABLE for machine in edition.machines})
+
+
+def is_later_year(name: str) -> bool:
+    """Whether the name is the year of an edition that this release does not know yet."""
+    return name.isdecimal() and name.isascii() and int(_TABLE[-1].name) < int(name) < 2100
 
 
 def edition_of(year: int | str) -> Edition:

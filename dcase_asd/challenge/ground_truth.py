@@ -37,6 +37,10 @@ def clip_key(name: str) -> str:
 
 def where_to_get(edition: Edition) -> str:
     """The next step for someone without the edition's ground truth."""
+    if not edition.evaluator:
+        return (
+            "The organisers publish the labels after the challenge. Pass their evaluator's folder with --ground-truth."
+        )
     if record := edition.ground_truth_record:
         source = f"{record.archive} from https://zenodo.org/records/{record.id} (for {edition.evaluator})"
     else:

@@ -3,12 +3,12 @@
 import re
 from typing import Literal, NamedTuple, cast
 
-from dcase_asd.challenge.editions import Domain, Edition, Group
+from dcase_asd.challenge.editions import Domain, Edition, Group, Section
 
-Split = Literal["train", "test"]
+Split = Literal["train", "test", "machine", "noise"]  # the last two are kinds of supplemental clips
 FileKind = Literal["anomaly_score", "decision_result"]
 
-_USUAL_EVALUATION_COUNT = 200
+USUAL_EVALUATION_COUNT = 200
 _GRAMMAR = {
     "id": re.compile(r"(?:(?P<label>normal|anomaly)_)?id_(?P<section>\d\d)_\d+", re.I | re.A),
     # The split is optional because one official list of 2024 leaves it out.
@@ -45,7 +45,7 @@ def parse_clip_name(name: str, edition: Edition) -> ClipName | None:
     )
 
 
-def is_official(path: str) -> bool:
+def has_official_name(path: str) -> bool:
     """Whether the file has the name of a clip of any edition."""
     return any(grammar.fullmatch(_stem(path.rpartition("/")[2])) for grammar in _GRAMMAR.values())
 
@@ -75,7 +75,8 @@ def anonymous_clip_name(edition: Edition, group: Group, position: int) -> str:
 
 def evaluation_clip_names(edition: Edition, group: Group) -> list[str]:
     """Every row that the group's file must have in a submission."""
-    count = dict(edition.evaluation_counts).get(group, _USUAL_EVALUATION_COUNT)
+    counts = (one.clips for one in edition.evaluation_counts if Group(one.machine, one.section, one.domain) == group)
+    count = next(counts, USUAL_EVALUATION_COUNT)
     return [anonymous_clip_name(edition, group, position) for position in range(count)]
 
 
@@ -89,3 +90,8 @@ def group_stem(edition: Edition, group: Group) -> str:
 
 def file_name(kind: FileKind, edition: Edition, group: Group) -> str:
     return f"{kind}_{group_stem(edition, group)}.csv"
+
+
+def held_out_file_name(edition: Edition, section: Section) -> str:
+    """Not an official file: an outside system's scores of normal training clips, which `fuse` reads."""
+    return f"held_out_score_{section.machine}_{edition.section_word}_{section.number:02d}.csv"

@@ -1,7 +1,7 @@
 """Finding systems among files, and telling the edition and the part from the files' names."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import NamedTuple, cast
@@ -9,7 +9,9 @@ from typing import NamedTuple, cast
 from dcase_asd.challenge.editions import EDITIONS, PARTS, Domain, Edition, Group, Part
 from dcase_asd.challenge.locations import Location
 from dcase_asd.challenge.names import FileKind, file_name
+from dcase_asd.challenge.score_files import read_scores
 from dcase_asd.errors import UserError, bulleted, listing
+from dcase_asd.yaml_files import checked
 
 _CLAIMS_TO_BE_A_RESULT = re.compile(r"(anomaly_score|decision_result)_.*\.csv", re.I)
 _FILE_NAME = re.compile(
@@ -60,17 +62,17 @@ def parse_file_name(name: str) -> FileName | None:
     return FileName(match["kind"], group, match["word"], match["year"], variant)
 
 
-def likely_editions(names: Iterable[FileName]) -> tuple[Edition, ...]:
+def likely_editions(names: Iterable[FileName], choices: Iterable[Edition] = EDITIONS.values()) -> tuple[Edition, ...]:
     """The editions that fit the most names; among those, the ones of which the names make up a whole part."""
-    unique = set(names)
-    fitting = {year: {name.group for name in unique if name.fits(edition)} for year, edition in EDITIONS.items()}
-    most = max(map(len, fitting.values()))
-    best = [EDITIONS[year] for year, groups in fitting.items() if len(groups) == most > 0]
-    whole = [edition for edition in best if any(set(edition.groups(p)) <= fitting[edition.name] for p in PARTS)]
+    unique, editions = set(names), {edition.name: edition for edition in choices}
+    fitting = {year: {name.group for name in unique if name.fits(edition)} for year, edition in editions.items()}
+    most = max(map(len, fitting.values()), default=0)
+    best = [editions[year] for year, groups in fitting.items() if len(groups) == most > 0]
+    whole = [edition for edition in best if any(set() < set(edition.groups(p)) <= fitting[edition.name] for p in PARTS)]
     return tuple(whole or best)
 
 
-def find_systems(files: Mapping[PurePosixPath, Location], edition: Edition | None = None) -> list[SystemFiles]:
+def find_systems(files: Mapping[PurePosixPath, Location], choices: Sequence[Edition]) -> list[SystemFiles]:
     """The systems among `locations.files_in(...)`: one for each folder, variant and part that has score files.
 
     A file that starts like a score or decision file, but is none of the edition's, is refused.
@@ -79,17 +81,20 @@ def find_systems(files: Mapping[PurePosixPath, Location], edition: Edition | Non
     for path, file in files.items():
         if _CLAIMS_TO_BE_A_RESULT.fullmatch(path.name):
             folders.setdefault(path.parent, {})[path.name] = file
-    return [system for folder, found in folders.items() for system in _systems_in(folder, found, edition)]
+    return [system for folder, found in folders.items() for system in _systems_in(folder, found, choices)]
 
 
-def _systems_in(folder: PurePosixPath, files: Mapping[str, Location], edition: Edition | None) -> list[SystemFiles]:
+def _systems_in(folder: PurePosixPath, files: Mapping[str, Location], choices: Sequence[Edition]) -> list[SystemFiles]:
     names = {text: parse_file_name(text) for text in files}
-    editions = (edition,) if edition else likely_editions(filter(None, names.values()))
+    edition = choices[0] if len(choices) == 1 else None
+    if edition and not edition.machines:
+        edition = edition_of_files(edition, files, _has_labelled_rows)
+    editions = (edition,) if edition else likely_editions(filter(None, names.values()), choices)
     systems: dict[tuple[str, Part], SystemFiles] = {}
     faults = []
     for text, name in names.items():
         if name is None or not editions or not name.fits(editions[0]):
-            faults.append(f"{text}: {_misfit(text, name, editions or list(EDITIONS.values()))}")
+            faults.append(f"{text}: {_misfit(text, name, editions or choices)}")
             continue
         part = cast(Part, editions[0].part_of(name.group.machine, name.group.section))
         system = systems.setdefault((name.variant, part), SystemFiles(folder, name.variant, editions, part, {}, {}))
@@ -100,9 +105,28 @@ def _systems_in(folder: PurePosixPath, files: Mapping[str, Location], edition: E
     if faults:
         where = next(iter(files.values())).parent
         of_edition = f"of the {editions[0].name} edition" if len(editions) == 1 else "of one edition"
-        step = "Check --year, or rename" if edition else "Rename"
+        step = "Check --year, or rename" if edition else "Give --year if it is a new one, or rename"
         raise UserError(bulleted(f"{where} has files that are not {of_edition}. {step} or remove them:", faults, 8))
     return [system for system in systems.values() if system.scores]
+
+
+def edition_of_files(
+    assumed: Edition, files: Mapping[str, Location], is_development: Callable[[Location], bool]
+) -> Edition:
+    """An unknown year that was never prepared has the machine types and sections that its score files name."""
+    names = {text: name for text in files if (name := parse_file_name(text)) and name.kind == "anomaly_score"}
+    sections: dict[Part, dict[str, tuple[int, ...]]] = {"dev": {}, "eval": {}}
+    for text, name in names.items():
+        numbers, machine = sections["dev" if is_development(files[text]) else "eval"], name.group.machine
+        numbers[machine] = tuple(sorted({*numbers.get(machine, ()), name.group.section}))
+    domains = "known" if any(name.group.domain for name in names.values()) else assumed.domains
+    return checked(
+        Edition, assumed.model_dump() | {"sections": sections, "domains": domains}, "The score files' edition"
+    )
+
+
+def _has_labelled_rows(file: Location) -> bool:
+    return any("normal" in name or "anomaly" in name for name in read_scores(file))
 
 
 def _misfit(text: str, name: FileName | None, editions: Sequence[Edition]) -> str:
@@ -115,4 +139,5 @@ def _misfit(text: str, name: FileName | None, editions: Sequence[Edition]) -> st
         return f"{name.year} is scored by domain, so split it into a source file and a target file"
     if name and (others := [year for year, edition in EDITIONS.items() if name.fits(edition)]):
         return f"it belongs to {listing(others)}"
-    return f"no such machine type, section or domain; the names are like {official[0]}"
+    example = official[0] if official else "anomaly_score_fan_section_00_test.csv"
+    return f"no such machine type, section or domain; the names are like {example}"

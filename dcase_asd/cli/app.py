@@ -10,8 +10,9 @@ import typer
 from dcase_asd.cli.cache import cache
 from dcase_asd.cli.demo import demo
 from dcase_asd.cli.evaluate import evaluate
+from dcase_asd.cli.fuse import fuse
 from dcase_asd.cli.package import package
-from dcase_asd.cli.pipeline import run, score, threshold, train
+from dcase_asd.cli.pipeline import embed, run, score, threshold, train
 from dcase_asd.cli.predict import explain, predict
 from dcase_asd.cli.prepare import prepare
 from dcase_asd.cli.recipes import recipes
@@ -31,7 +32,7 @@ app = typer.Typer(
 )
 
 _STEPS = (prepare, train, score, threshold, evaluate, package)
-for _command in (*_STEPS, run, demo, recipes, validate, predict, explain, report, sweep, cache):
+for _command in (*_STEPS, run, demo, recipes, validate, predict, explain, report, sweep, embed, fuse, cache):
     app.command()(_command)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dcase_asd.cli.options import JsonOption, MachinesOption, Part, WorkspaceOption, YearOption
+from dcase_asd.cli.options import EditionOption, JsonOption, MachinesOption, Part, WorkspaceOption, YearOption
 from dcase_asd.cli.session import call_step
 from dcase_asd.options import takes
 
@@ -37,6 +37,7 @@ GroundTruthOption = Annotated[
 class SystemOptions:
     paths: PathsArgument = None
     year: YearOption = None
+    edition: EditionOption = None
     recipes: SystemsOption = None
     machines: MachinesOption = None
     part: PartOption = None

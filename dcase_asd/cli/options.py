@@ -52,7 +52,7 @@ YearOption = Annotated[
         "--name",
         metavar="YEAR|NAME",
         autocompletion=_years,
-        help="The edition, 2020 to 2026, or your name for your own recordings. Optional if only one is prepared.",
+        help="The edition's year, or your name for your own recordings. Optional if only one is prepared.",
     ),
 ]
 RecipeOption = Annotated[
@@ -83,6 +83,7 @@ PluginsOption = Annotated[
     typer.Option("--plugin", metavar="FILE", help="Run this Python file, for its own networks or scorers."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
-DataOption = Annotated[
-    Path | None, typer.Option("--data", metavar="DIR", help="A folder of audio, or of the edition's zips.")
+EditionOption = Annotated[
+    Path | None,
+    typer.Option("--edition", metavar="FILE", help="The rules of an edition that this release does not know."),
 ]

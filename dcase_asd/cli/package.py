@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dcase_asd.cli.options import PluginsOption, WorkspaceOption
+from dcase_asd.cli.options import EditionOption, PluginsOption, WorkspaceOption
 from dcase_asd.cli.session import call_step
 from dcase_asd.cli.validate import show_faults
 from dcase_asd.options import takes
@@ -50,6 +50,7 @@ class PackageOptions:
     ] = False
     output: Annotated[Path, typer.Option("--output", metavar="DIR", help="Where to write.")] = Path("submissions")
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a different zip of the same name.")] = False
+    edition: EditionOption = None
     plugins: PluginsOption = None
     workspace: WorkspaceOption = None
 

@@ -1,6 +1,10 @@
 """The commands that take a recipe from training to decisions."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from dcase_asd.cli.options import (
     Device,
@@ -77,6 +81,25 @@ def threshold(options: RecipeOptions) -> None:
     from dcase_asd.steps.score import threshold
 
     print_decisions(*call_step(threshold, options))
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbedOptions(RecipeOptions):
+    output: Annotated[Path, typer.Option("--output", metavar="DIR", help="Where the tree of .npy files goes.")]
+
+
+@takes(EmbedOptions)
+def embed(options: EmbedOptions) -> None:
+    """Write every clip's embedding as a .npy file.
+
+    \b
+    Example:
+      dcase-asd embed --recipe spectral-knn --output embeddings/
+    """
+    from dcase_asd.cli.console import say
+    from dcase_asd.steps.embed import embed
+
+    say(f"Wrote {len(call_step(embed, options)):,} embeddings below {options.output}")
 
 
 @takes(RunOptions)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dcase_asd.cli.options import DataOption, MachinesOption, Part, WorkspaceOption
+from dcase_asd.cli.options import EditionOption, MachinesOption, Part, WorkspaceOption
 from dcase_asd.cli.session import call_step
 from dcase_asd.options import takes
 
@@ -17,7 +17,11 @@ def _folders(what: str) -> typer.models.OptionInfo:
 
 @dataclass(frozen=True, kw_only=True)
 class DataOptions:
-    data: DataOption = None
+    data: Annotated[list[Path] | None, _folders("A folder of audio, of .npy embeddings, or of the edition's zips.")] = (
+        None
+    )
+    edition: EditionOption = None
+    labels: Annotated[Path | None, typer.Option(metavar="CSV", help="Your own labels of training clips.")] = None
     train: Annotated[list[Path] | None, _folders("A folder of your own normal sound to train on.")] = None
     test_normal: Annotated[list[Path] | None, _folders("A folder of your own normal test clips.")] = None
     test_faulty: Annotated[list[Path] | None, _folders("A folder of your own faulty test clips.")] = None
@@ -33,7 +37,7 @@ class PrepareOptions(DataOptions):
             "--year",
             "--name",
             metavar="YEAR|NAME",
-            help="The edition, 2020 to 2026, or a name for your own recordings.",
+            help="The edition's year, or a name for your own recordings.",
         ),
     ]
     download: Annotated[bool, typer.Option("--download", help="Fetch the edition from Zenodo.")] = False

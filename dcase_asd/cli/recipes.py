@@ -4,40 +4,34 @@ from typing import Annotated
 
 import typer
 
-from dcase_asd.cli.options import PluginsOption, recipe_names
+from dcase_asd.cli.options import PluginsOption, WorkspaceOption, YearOption, recipe_names
 
 
 def recipes(
     name: Annotated[
-        str | None, typer.Argument(help="Print this recipe, to read or to copy.", autocompletion=recipe_names)
+        str | None, typer.Argument(help="Print this recipe or system, to read or to copy.", autocompletion=recipe_names)
     ] = None,
     full: Annotated[bool, typer.Option("--full", help="With every setting, those left at their defaults too.")] = False,
+    year: YearOption = None,
     plugins: PluginsOption = None,
+    workspace: WorkspaceOption = None,
 ) -> None:
-    """List the built-in recipes, or print one.
+    """List the built-in recipes, or print a recipe or a trained system.
 
     \b
     Example:
       dcase-asd recipes lenet-mixup > my-lenet.yaml
     """
-    import yaml
-
     from dcase_asd.cli.console import console, printable, table
     from dcase_asd.cli.session import working
-    from dcase_asd.recipe.loading import builtin_recipes, load_recipe
+    from dcase_asd.steps.recipes import recipes
 
     if name is None:
         listed = table("Built-in recipes", "Name", "What it is")
         listed.columns[0].no_wrap = True
-        for builtin in builtin_recipes():
-            listed.add_row(builtin, load_recipe(builtin).summary)
+        for row in recipes().items():
+            listed.add_row(*row)
         console().print(listed)
         return
     with working(plugins):
-        recipe = load_recipe(name)
-    if name in builtin_recipes() and not full:
-        typer.echo(builtin_recipes()[name].read_text("utf-8"), nl=False)
-    else:
-        typer.echo(
-            printable(yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False, allow_unicode=True)), nl=False
-        )
+        typer.echo(printable(recipes(name, full=full, year=year, workspace=workspace)), nl=False)

@@ -27,7 +27,13 @@ def print_dataset(dataset: Dataset) -> None:
         numbers = (str(counts[*row, kind] or "-") for kind in ("train", False, True, None))
         found.add_row(machine, f"{section:02d}", part, domain or "-", *numbers)
     console().print(found)
-    for (rate, channels), count in Counter((clip.rate, clip.channels) for clip in dataset.clips).most_common():
+    for (bands, size), count in Counter((c.channels, c.samples) for c in dataset.clips if not c.rate).most_common():
+        say(f"{count:,} stored embeddings of {bands} x {size} values.")
+    if labelled := [clip.label for clip in dataset.clips if clip.label]:
+        say(f"{len(labelled):,} training clips have one of {len(set(labelled))} labels from a table.")
+    for kind, count in Counter(clip.split for clip in dataset.supplemental).items():
+        say(f"{count:,} supplemental clips of {kind} sound, for recipes with 'supplemental: true'.")
+    for (rate, channels), count in Counter((c.rate, c.channels) for c in dataset.clips if c.rate).most_common():
         seconds = [clip.samples / rate for clip in dataset.clips if (clip.rate, clip.channels) == (rate, channels)]
         lengths = " to ".join(dict.fromkeys(f"{value:.3g}" for value in (min(seconds), max(seconds))))
         resampled = ", resampled to 16 kHz when read" if rate != SAMPLE_RATE else ""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dcase_asd.cli.options import JsonOption
+from dcase_asd.cli.options import EditionOption, JsonOption, WorkspaceOption
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -23,7 +23,9 @@ def validate(
     rehearsal: Annotated[
         bool, typer.Option("--rehearsal", help="Let it be incomplete. Everything else is checked as ever.")
     ] = False,
+    edition: EditionOption = None,
     as_json: JsonOption = False,
+    workspace: WorkspaceOption = None,
 ) -> None:
     """Check anyone's submission, and list all its faults.
 
@@ -35,7 +37,7 @@ def validate(
     """
     from dcase_asd.steps.validate import validate as check
 
-    result = check(path, year=year, rehearsal=rehearsal)
+    result = check(path, year=year, edition=edition, workspace=workspace, rehearsal=rehearsal)
     if as_json:
         typer.echo(json.dumps(result.as_json(), indent=2))
     else:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from dcase_asd.challenge.editions import Domain, Edition, Group, InSection, Part, Section
+from dcase_asd.challenge.editions import Domain, Edition, Group, Part, Section
 from dcase_asd.challenge.names import Split
 from dcase_asd.errors import UserError, unknown
 from dcase_asd.files import fingerprint
@@ -21,6 +21,7 @@ class Segment(NamedTuple):
     recording: str = ""  # the digest of the file's content; only stored results need it
     start: int = 0  # in the file's own samples
     stop: int | None = None  # None is the end of the file
+    embeddings: "Mapping[str, Segment] | None" = None  # its stored embeddings, by the folder that a recipe names
 
     @property
     def key(self) -> str:
@@ -41,11 +42,39 @@ class Clip(NamedTuple):
     domain: Domain | None
     anomalous: bool | None  # None where the name hides the label
     attributes: str
-    rate: int
+    rate: int  # 0 for a stored embedding in place of audio; the next two are then its bands and its size
     channels: int
     samples: int
     digest: str  # of the file's content
     stat: str  # size and times; while they are unchanged the file is not read again
+    label: str = ""  # of a training clip, from an attribute file or the user's table. It replaces the attributes
+
+    @property
+    def key(self) -> str:
+        return f"{self.machine}/{self.split}/{self.name}"
+
+
+class Inputs(NamedTuple):
+    """What a recipe reads besides the training and test clips' own files."""
+
+    folders: tuple[str, ...] = ()  # of stored embeddings
+    labels: bool = False
+    supplemental: bool = False
+
+    @classmethod
+    def joined(cls, several: Iterable["Inputs"]) -> "Inputs":
+        folders, labels, supplemental = zip(*several, strict=True)
+        return cls(tuple(sorted({folder for own in folders for folder in own})), any(labels), any(supplemental))
+
+
+class StoredFile(NamedTuple):
+    """One clip's file in a folder of embeddings."""
+
+    path: str  # absolute
+    digest: str
+    stat: str
+    bands: int
+    size: int
 
 
 class Scope(NamedTuple):
@@ -54,25 +83,25 @@ class Scope(NamedTuple):
     machine: str | None = None
     section: int | None = None
     only_for: str | None = None  # the model learns from all machine types, with the settings of this one
+    part: Part | None = None  # it learns from this part alone, so that the arrival of the other leaves it as it is
 
-    def holds(self, item: InSection) -> bool:
-        return self.machine in (None, item.machine) and self.section in (None, item.section)
+    def holds(self, clip: Clip) -> bool:
+        return (
+            self.machine in (None, clip.machine)
+            and self.section in (None, clip.section)
+            and self.part in (None, clip.part)
+        )
 
     @property
     def name(self) -> str:
-        if self.machine is None:
-            return f"all-machines_for_{self.only_for}" if self.only_for else "all-machines"
-        return self.machine if self.section is None else f"{self.machine}_section_{self.section:02d}"
+        section = None if self.section is None else f"section_{self.section:02d}"
+        only_for = self.only_for and f"for_{self.only_for}"
+        return "_".join(filter(None, (self.machine or "all-machines", section, only_for, self.part)))
 
     @property
     def width(self) -> int:
         """Smaller for a model that serves fewer sections."""
-        return sum(field is None for field in self)
-
-
-def clips_fingerprint(clips: Iterable[Clip]) -> str:
-    """Changes when a clip is added, removed, renamed or altered, but not when the data is moved."""
-    return fingerprint([(clip.machine, clip.section, clip.name, clip.digest) for clip in clips])
+        return sum(field is None for field in (self.machine, self.section, self.only_for))
 
 
 @dataclass(frozen=True)
@@ -82,6 +111,8 @@ class Dataset:
     clips: tuple[Clip, ...]  # sorted by machine type, section, split and name
     synthetic: bool = False
     left_out: Mapping[str, int] = field(default_factory=dict)  # how many files the scan passed over, by reason
+    supplemental: tuple[Clip, ...] = ()  # clean machine sound and noise, which only some recipes use
+    embeddings: dict[str, dict[str, StoredFile]] = field(default_factory=dict)  # by folder and the clip's key
 
     @property
     def name(self) -> str:
@@ -104,7 +135,26 @@ class Dataset:
         return self.folders[clip.source] / clip.path
 
     def segment(self, clip: Clip) -> Segment:
-        return Segment(self.file(clip), clip.digest)
+        found = {folder: files[clip.key] for folder, files in self.embeddings.items() if clip.key in files}
+        stored = {folder: Segment(Path(file.path), file.digest) for folder, file in found.items()}
+        return Segment(self.file(clip), clip.digest, embeddings=stored)
+
+    def fingerprint(self, clips: Sequence[Clip], inputs: Inputs) -> str:
+        """Changes when a clip is added, removed, renamed or altered, but not when the data is moved."""
+        own = fingerprint([(clip.machine, clip.section, clip.name, clip.digest) for clip in clips])
+        others: list[object] = [
+            [file.digest if (file := self.embeddings.get(folder, {}).get(clip.key)) else None for clip in clips]
+            for folder in inputs.folders
+        ]
+        if inputs.labels and any(clip.label for clip in clips):
+            others.append([clip.label for clip in clips])
+        if self.edition.origin in ("assumed", "user"):  # a user may correct these two
+            others.append([self.edition.channels, self.edition.domains])
+        return fingerprint(own, others) if others else own
+
+    def training_fingerprint(self, scope: Scope, inputs: Inputs) -> str:
+        extra = [clip for clip in self.supplemental if scope.holds(clip)] if inputs.supplemental else []
+        return self.fingerprint([*self.training_clips(scope), *extra], inputs)
 
     def require_files(self) -> None:
         for folder in self.folders:
@@ -119,6 +169,9 @@ class Dataset:
 
     def training_clips(self, scope: Scope) -> list[Clip]:
         return [clip for clip in self.clips if clip.split == "train" and scope.holds(clip)]
+
+    def supplemental_clips(self, scope: Scope, kind: Split) -> list[Clip]:
+        return [clip for clip in self.supplemental if clip.split == kind and scope.holds(clip)]
 
     def test_clips(self, part: Part) -> dict[Group, list[Clip]]:
         return self._test_clips.get(part, {})

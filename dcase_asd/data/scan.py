@@ -1,101 +1,113 @@
 """From folders and zips to a checked data set. The source is only read."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from dcase_asd.challenge.editions import Edition, Section, own_edition
-from dcase_asd.challenge.names import is_official
+from dcase_asd.challenge.names import has_official_name
 from dcase_asd.data import layout
 from dcase_asd.data.archives import MAX_UNPACKED_BYTES, unpack_archives
-from dcase_asd.data.audio import AUDIO_SUFFIXES, AudioFacts, inspect_audio
+from dcase_asd.data.audio import AUDIO_SUFFIXES
 from dcase_asd.data.dataset import Clip, Dataset, choose_machines
+from dcase_asd.data.edition_from_files import with_found_sections
+from dcase_asd.data.embedding_files import SUFFIX as EMBEDDING_SUFFIX
+from dcase_asd.data.embedding_files import is_embedding
+from dcase_asd.data.inspection import FoundFile, Source, inspected_clips
+from dcase_asd.data.labels import with_labels
 from dcase_asd.data.layout import Placement
-from dcase_asd.data.own_layout import EXPECTED_LAYOUT, OwnFile, Role, place_own
+from dcase_asd.data.own_layout import EXPECTED_LAYOUT, OwnFile, place_own
 from dcase_asd.errors import UserError, bulleted, listing
-from dcase_asd.parallel import threaded_map
 from dcase_asd.progress import Progress
 from dcase_asd.zips import DAMAGE, ZipTooLargeError, open_zip
 
-
-class Source(NamedTuple):
-    path: Path  # a folder, or one zip
-    role: Role | None = None  # stated by the user, for a folder of their own recordings
-    prefix: str = ""  # of its clips' names
+_ATTRIBUTE_FILE = re.compile(r"attributes_\d\d\.csv", re.I)
 
 
-class _File(NamedTuple):
-    root: Path
-    path: str
-    entry: os.DirEntry[str]
-    source: Source
+class DataSpec(NamedTuple):
+    """What the user said about a data set. It is stored, so that later commands can scan in the same way."""
+
+    name: str
+    edition: Edition | None  # None for a user's own recordings, whose sections follow from their folders
+    sources: Sequence[Source]
+    machines: Sequence[str] = ()
+    labels: Path | None = None
 
 
-def scan(
-    name: str,
-    edition: Edition | None,
-    sources: Sequence[Source],
-    machines: Sequence[str],
-    *,
-    unpack_into: Path,
-    known: Dataset | None,
-    progress: Progress,
-) -> Dataset:
-    """
-    :param edition: None for a user's own recordings, whose sections follow from their folders.
-    :param known: an earlier scan, whose unchanged clips need not be read again.
-    """
-    year = edition.name if edition else None
-    files = [file for source in sources if source.path.is_dir() for file in _files(source, year, sources)]
-    archives = [source.path for source in sources if not source.path.is_dir()]
-    left_out: Counter[str] = Counter()
+def scan(spec: DataSpec, *, unpack_into: Path, known: Dataset | None, progress: Progress) -> Dataset:
+    """:param known: an earlier scan, whose unchanged clips need not be read again."""
+    edition, left_out = spec.edition, Counter[str]()
+    files = _all_files(spec, unpack_into, left_out, progress)
+    clip_files = _clip_files(files, edition, left_out)
+    if edition and not edition.is_official:
+        edition = with_found_sections(edition, (file.entry.path for file in clip_files))
     if edition:
-        machines = choose_machines(machines, edition.machines) if machines else ()
-        archives += _needed_archives(files, edition, machines, left_out)
-    if archives:
-        for folder in unpack_archives(archives, unpack_into, progress):
-            files += _files(Source(folder), year, ())
-    audio = _audio_among(files, edition, left_out)
-    if edition:
-        placed = _place_official(audio, edition, machines, left_out)
+        machines = choose_machines(spec.machines, edition.machines) if spec.machines else ()
+        placed = _place_official(clip_files, edition, machines, left_out)
     else:
-        placed = _place_own(name, sources[0].path.resolve(), audio, machines, known)
+        placed = _place_own(spec.name, spec.sources[0].path.resolve(), clip_files, spec.machines, known)
     if not placed:
         expected = layout.expected_layout(edition) if edition else EXPECTED_LAYOUT
-        raise UserError(f"No clips{f' of {listing(machines)}' if machines else ''} in {sources[0].path}. {expected}")
+        of_machines = f" of {listing(spec.machines)}" if spec.machines else ""
+        raise UserError(f"No clips{of_machines} in {spec.sources[0].path}. {expected}")
     folders = tuple(dict.fromkeys(file.root for file, _ in placed))
-    clips = list(_inspected(placed, folders, known, None if edition else left_out, progress))
-    clips = _without_copies(clips, folders, left_out)
+    found = inspected_clips(placed, folders, known, None if edition else left_out, progress)
+    found = _without_copies(found, folders, left_out)
+    attribute_files = [
+        Path(file.entry.path) for file in files if edition and _ATTRIBUTE_FILE.fullmatch(file.entry.name)
+    ]
+    clips = with_labels([clip for clip in found if clip.split in ("train", "test")], attribute_files, spec.labels)
     synthetic = any(file.entry.name == layout.SYNTHETIC_MARKER for file in files) or any(
         (parent / layout.SYNTHETIC_MARKER).exists() for folder in folders for parent in folder.parents[:3]
     )
-    edition = edition or own_edition(name, map(Section.of, clips))
-    dataset = Dataset(edition, folders, tuple(clips), synthetic, dict(left_out))
+    if edition and edition.origin == "assumed":
+        edition = edition.model_copy(update={"channels": min(clip.channels if clip.rate else 1 for clip in clips)})
+    supplemental = tuple(clip for clip in found if clip.split not in ("train", "test"))
+    edition = edition or own_edition(spec.name, map(Section.of, clips))
+    dataset = Dataset(edition, folders, tuple(clips), synthetic, dict(left_out), supplemental)
     _check_usable(dataset)
     return dataset
 
 
-def _files(source: Source, year: str | None, others: Sequence[Source]) -> Iterator[_File]:
+def _all_files(spec: DataSpec, unpack_into: Path, left_out: Counter[str], progress: Progress) -> list[FoundFile]:
+    """In the sources, and in the archives among them, which are unpacked."""
+    edition, sources = spec.edition, spec.sources
+    year = edition.name if edition else None
+    files = [file for source in sources if source.path.is_dir() for file in _files(source, year, sources)]
+    archives = [source.path for source in sources if not source.path.is_dir()]
+    if edition:
+        machines = choose_machines(spec.machines, edition.machines) if spec.machines and edition.is_official else ()
+        archives += _needed_archives(files, edition, machines, left_out)
+    for folder in unpack_archives(archives, unpack_into, progress):
+        files += _files(Source(folder), year, ())
+    return files
+
+
+def _files(source: Source, year: str | None, others: Sequence[Source]) -> Iterator[FoundFile]:
     root = source.path.resolve()
     # A folder with a role of its own is scanned for itself, and only so.
     roots = {other.path.resolve() for other in others} - {root}
     inner = tuple(f"{other}{os.sep}" for other in roots if other.is_relative_to(root))
     for path, entry in layout.walk(root, year):
         if not entry.path.startswith(inner):
-            yield _File(root, path, entry, source)
+            yield FoundFile(root, path, entry, source)
 
 
-def _audio_among(files: list[_File], edition: Edition | None, left_out: Counter[str]) -> list[_File]:
-    """All other files are counted, apart from the archives and tables that an edition is expected to have."""
-    expected = (layout.SYNTHETIC_MARKER.lower(), ".zip", ".csv") if edition else ()
+def _clip_files(files: list[FoundFile], edition: Edition | None, left_out: Counter[str]) -> list[FoundFile]:
+    """Audio, or stored embeddings if there is no audio. Other files are counted, apart from an edition's usual ones."""
+    expected = (layout.SYNTHETIC_MARKER.lower(), *((".zip", ".csv") if edition else ()))
+    has_audio = any(file.path.lower().endswith(AUDIO_SUFFIXES) for file in files)
     audio, others = [], []
     for file in files:
         if file.source.role == "ignore":
             left_out[f"in {file.source.path}, as you asked"] += 1
-        elif file.path.lower().endswith(AUDIO_SUFFIXES):
+        elif file.path.lower().endswith(AUDIO_SUFFIXES if has_audio else EMBEDDING_SUFFIX):
             audio.append(file)
+        elif is_embedding(file.path):
+            left_out["embeddings beside the audio; --set features.folder=DIR uses them"] += 1
         elif not file.path.lower().endswith(expected):
             others.append(file.path)
     if others:
@@ -104,7 +116,7 @@ def _audio_among(files: list[_File], edition: Edition | None, left_out: Counter[
 
 
 def _needed_archives(
-    files: list[_File], edition: Edition, machines: Sequence[str], left_out: Counter[str]
+    files: list[FoundFile], edition: Edition, machines: Sequence[str], left_out: Counter[str]
 ) -> list[Path]:
     """The edition's zips among the files, apart from those whose every clip already lies unpacked beside them."""
     zips = [file for file in files if file.path.lower().endswith(".zip")]
@@ -120,7 +132,7 @@ def _needed_archives(
     needed = []
     for file in zips:
         owner, path = owners.get(file.entry.name.lower()), Path(file.entry.path)
-        if owner is None:
+        if owner is None and edition.is_official:
             left_out[f"{file.path}, which is not named like an archive of {edition.name}"] += 1
         # A replacement has the same clip names as what it replaces, so names alone cannot show it unpacked.
         elif (not machines or owner in machines) and (
@@ -133,15 +145,17 @@ def _needed_archives(
 def _is_unpacked(archive: Path, present: set[tuple[str, ...]]) -> bool:
     try:
         with open_zip(archive, MAX_UNPACKED_BYTES) as opened:
-            names = [name for name in opened.namelist() if name.lower().endswith(".wav") and "/._" not in name]
+            names = [
+                name for name in opened.namelist() if name.lower().endswith((".wav", ".npy")) and "/._" not in name
+            ]
     except (*DAMAGE, ZipTooLargeError):
         return False  # unpacking it gives the message
     return all(tuple(name.split("/")[-3:]) in present for name in names)
 
 
 def _place_official(
-    audio: list[_File], edition: Edition, machines: Sequence[str], left_out: Counter[str]
-) -> list[tuple[_File, Placement]]:
+    audio: list[FoundFile], edition: Edition, machines: Sequence[str], left_out: Counter[str]
+) -> list[tuple[FoundFile, Placement]]:
     by_lower_case = {machine.lower(): machine for machine in edition.machines}
     placed = []
     faults: dict[tuple[str, str, str], list[str]] = {}
@@ -149,7 +163,7 @@ def _place_official(
         machine, folder, file_name = ["", *file.entry.path.split(os.sep)][-3:]
         if machines and by_lower_case.get(machine.lower()) not in machines:
             continue
-        if folder.lower() in layout.UNUSED_FOLDERS:
+        if folder.lower() == layout.RELABELLED_FOLDER:
             left_out[f"in {folder}/ folders"] += 1
             continue
         try:
@@ -163,15 +177,14 @@ def _place_official(
 
 
 def _place_own(
-    name: str, data: Path, audio: list[_File], machines: Sequence[str], known: Dataset | None
-) -> list[tuple[_File, Placement]]:
+    name: str, data: Path, audio: list[FoundFile], machines: Sequence[str], known: Dataset | None
+) -> list[tuple[FoundFile, Placement]]:
     audio = sorted(audio, key=lambda file: (file.source.prefix, file.path))
-    files = [
-        OwnFile(file.root, file.path, "/".join(filter(None, (file.source.prefix, file.path))), file.source.role)
-        for file in audio
-    ]
+    files = [OwnFile(file.root, file.path, _own_name(file), file.source.role) for file in audio]
     accepted = {clip.name for clip in known.clips} if known else set()
-    if official := [file.root / file.path for file in files if file.name not in accepted and is_official(file.path)]:
+    if official := [
+        file.root / file.path for file in files if file.name not in accepted and has_official_name(file.path)
+    ]:
         raise UserError(
             f"These clips have the challenge's names, and --name would lose their machine types, sections, domains and "
             f"labels: {listing(official, 3)}. Use --year with their edition in place of --name, or rename them."
@@ -181,51 +194,11 @@ def _place_own(
     return [pair for pair in zip(audio, placements, strict=True) if pair[1].machine in chosen]
 
 
-def _inspected(
-    placed: list[tuple[_File, Placement]],
-    folders: tuple[Path, ...],
-    known: Dataset | None,
-    left_out: Counter[str] | None,
-    progress: Progress,
-) -> Iterator[Clip]:
-    """:param left_out: where to name unusable test clips. Without it they are refused, as training clips are."""
-    stats = [file_state(file.entry.stat()) for file, _ in placed]
-    facts: dict[tuple[str, str], AudioFacts | UserError] = {
-        (clip.path, clip.stat): AudioFacts(clip.rate, clip.channels, clip.samples, clip.digest)
-        for clip in (known.clips if known else ())
-    }
-    new = {
-        (f.path, stat): f.entry.path for (f, _), stat in zip(placed, stats, strict=True) if (f.path, stat) not in facts
-    }
-    if new:
-        with progress.task("Checking audio", len(new)) as task:
-            for done, (key, result) in enumerate(zip(new, threaded_map(_inspect, new.values()), strict=True), 1):
-                facts[key] = result
-                task.update(done)
-    sources = {folder: number for number, folder in enumerate(folders)}
-    faults = []
-    for (file, placement), stat in zip(placed, stats, strict=True):
-        found = facts[file.path, stat]
-        if isinstance(found, AudioFacts):
-            yield Clip(sources[file.root], file.path, *placement, *found, stat)
-        elif left_out is not None and placement.split == "test":
-            left_out[str(found).rstrip(".")] += 1
-        else:
-            faults.append(str(found))
-    if faults:
-        raise UserError(bulleted("Some clips cannot be used. Replace or remove them, and run this again:", faults))
-
-
-def file_state(stat: os.stat_result) -> str:
-    """While this is unchanged, the file's content is taken to be unchanged too."""
-    return f"{stat.st_ino}:{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
-
-
-def _inspect(path: str) -> AudioFacts | UserError:
-    try:
-        return inspect_audio(Path(path))
-    except UserError as error:
-        return error
+def _own_name(file: FoundFile) -> str:
+    """Score files name the audio that a stored embedding stands for."""
+    name = "/".join(filter(None, (file.source.prefix, file.path)))
+    stem = name[: -len(EMBEDDING_SUFFIX)] if is_embedding(name) else name
+    return stem if stem.lower().endswith(AUDIO_SUFFIXES) else f"{stem}.wav"
 
 
 def _without_copies(clips: list[Clip], folders: tuple[Path, ...], left_out: Counter[str]) -> list[Clip]:
@@ -244,7 +217,7 @@ def _without_copies(clips: list[Clip], folders: tuple[Path, ...], left_out: Coun
 
 def _check_usable(dataset: Dataset) -> None:
     edition = dataset.edition
-    if mono := [dataset.file(clip) for clip in dataset.clips if clip.channels < edition.channels]:
+    if mono := [dataset.file(clip) for clip in dataset.clips if clip.rate and clip.channels < edition.channels]:
         raise UserError(f"Clips of {edition.name} have {edition.channels} channels. These do not: {listing(mono, 3)}")
     training = {(Section.of(clip), clip.digest) for clip in dataset.clips if clip.split == "train"}
     copies = [clip for clip in dataset.clips if clip.split == "test" and (Section.of(clip), clip.digest) in training]
@@ -256,7 +229,7 @@ def _check_usable(dataset: Dataset) -> None:
         f"{machine}, {edition.section_word} {section:02d}"
         + (
             f": add the additional training set, {edition.archive_name(edition.records[1], machine)}"
-            if part == "eval"
+            if part == "eval" and edition.records
             else ""
         )
         for machine, section, part in sorted(tested)

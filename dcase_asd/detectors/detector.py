@@ -1,7 +1,7 @@
 """A fitted detector: from a clip's features to its embedding, and from that to its score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,7 +20,7 @@ from dcase_asd.files import fingerprint
 from dcase_asd.networks.specs import Shape
 from dcase_asd.progress import Progress
 from dcase_asd.recipe.schema import Recipe
-from dcase_asd.scoring.base import Embeddings, Scores, State
+from dcase_asd.scoring.base import Embeddings, Scorer, Scores, State
 from dcase_asd.training.jobs import Examples
 
 if TYPE_CHECKING:
@@ -72,6 +72,12 @@ class Detector:
         with progress.task(f"Scoring {groups[0].machine}", len(groups)) as task:
             return embed_clips(self.network, self.recipe.scorer.reads, self.examples(features, groups), task)
 
+    def for_export(self) -> "Detector":
+        """The same detector, whose `embed` gives the network's embedding even if its scorer reads a score."""
+        if self.recipe.network is None or "embed" not in self.recipe.network.outputs:
+            return self
+        return replace(self, recipe=self.recipe.model_copy(update={"scorer": Scorer(kind="export")}))
+
     def score(self, embeddings: Embeddings, groups: Sequence[Group]) -> Scores:
         from threadpoolctl import threadpool_limits
 
@@ -93,6 +99,8 @@ class Detector:
         domain = group.domain
         if domain is None and sound.domains:
             domain = "target" if sound.domains.is_target(profile.shape) else "source"
+        if sound.usual is None:
+            return Assessment(domain, None, None)
         cause = sound.usual.why_not_judged(profile, hears_recorder=not self.features.normalise)
         return Assessment(domain, cause, sound.usual.other_level(profile))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dcase_asd.challenge.editions import Section
-from dcase_asd.data.dataset import Clip, clips_fingerprint
+from dcase_asd.data.dataset import Clip
 from dcase_asd.detectors.arrays import add_prefix, strip_prefix
 from dcase_asd.detectors.calibration import calibrate
 from dcase_asd.detectors.detector import Detector, bank_name, require_finite
@@ -43,7 +43,7 @@ def without_scorer(training: TrainingSet, network: TrainedNetwork | None, device
         recipe=recipe.model_dump(mode="json"),
         components={part.family: part.full_version() for part in recipe.components},
         trained_on=plan.scope,
-        training_data=clips_fingerprint(plan.clips),
+        training_data=training.dataset.training_fingerprint(plan.scope, recipe.inputs(training.edition)),
         versions={library: version(library) for library in libraries},
         parameters=0,
         classes=training.classes,
@@ -51,6 +51,7 @@ def without_scorer(training: TrainingSet, network: TrainedNetwork | None, device
         feature_size=network.shape.size if network else 0,
         history=tuple(network.snapshot.history) if network else (),
         clips=tuple(TrainingClip(clip.machine, clip.section, clip.name) for clip in training.clips),
+        stored_shape=training.profiles[0].stored_shape,
         held_out=(),
         calibrations=(),
     )
@@ -79,18 +80,10 @@ def fit_bank(training: TrainingSet, detector: Detector, rows: list[int], embeddi
     require_finite(embeddings.sum(axis=(1, 2)), paths, plan.recipe.name)
     bank = Bank(embeddings, training.is_target[rows], strip_prefix("network", detector.arrays), plan.seed)
     with threadpool_limits(1):
-        state, scores = scorer.fit(bank), scorer.score_held_out(bank, training.splits(training.folds, rows))
+        state, scores = scorer.fit_with_held_out(bank, training.splits(training.folds, rows))
     require_finite(scores, paths, plan.recipe.name)
     held_out = [
-        HeldOutScore(
-            machine=clip.machine,
-            section=clip.section,
-            name=clip.name,
-            domain=clip.domain,
-            recording=clip.digest,
-            score=score,
-            for_target_only=bool(training.folds.for_target_only[row]),
-        )
+        HeldOutScore.of(clip, score, bool(training.folds.for_target_only[row]))
         for row, clip, score in zip(rows, clips, scores, strict=True)
         if training.held_out[row]
     ]
@@ -125,12 +118,12 @@ def _section_sound(training: TrainingSet, section: Section, ranked: Sequence[Cli
     def names(clips: Sequence[Clip | HeldOutScore]) -> tuple[str, ...]:
         return tuple(clip.name for clip in clips if Section.of(clip) == section)
 
-    rows = training.sections[section]
+    rows = [row for row in training.sections[section] if training.clips[row].split == "train"]
     profiles = [training.profiles[row] for row in rows]
     return SectionSound(
         machine=section.machine,
         section=section.number,
-        usual=UsualSound.of(profiles),
+        usual=UsualSound.of(profiles) if profiles[0].is_sound else None,
         domains=DomainClassifier.fit(np.array([profile.shape for profile in profiles]), training.is_target[rows]),
         silent=names(training.silent),
         copies=names(training.copies),

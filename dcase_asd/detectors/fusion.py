@@ -1,90 +1,100 @@
-"""Several fitted detectors whose scores are combined."""
+"""Several fitted models whose scores are combined."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from dcase_asd.challenge.editions import Section
-from dcase_asd.data.dataset import Dataset, clips_fingerprint
+from dcase_asd.data.dataset import Dataset
 from dcase_asd.detectors.arrays import add_prefix
 from dcase_asd.detectors.calibration import calibrate, normal_scores
 from dcase_asd.detectors.detector import Detector
 from dcase_asd.detectors.plan import ModelPlan
-from dcase_asd.detectors.records import FusionRecord, HeldOutScore
+from dcase_asd.detectors.records import FusionRecord, HeldOutScore, SectionScales
 from dcase_asd.recipe.schema import Ensemble
 from dcase_asd.scoring.base import Scores, State
-from dcase_asd.scoring.fusion import MemberScores, fuse_scores
+from dcase_asd.scoring.fusion import FusionRule, Scale, fuse_scores
 
 
 @dataclass(frozen=True)
 class Fusion:
     record: FusionRecord
-    recipe: Ensemble
-    members: Sequence[Detector]
+    members: Sequence["Detector | Fusion"]
 
     @cached_property
     def arrays(self) -> State:
         prefixed = [add_prefix(f"member{number}", member.arrays) for number, member in enumerate(self.members)]
         return {name: array for arrays in prefixed for name, array in arrays.items()}
 
-    def detectors_for(self, section: Section) -> list[Detector]:
-        """One detector for each of the recipe's members and seeds."""
+    def members_for(self, section: Section) -> list["Detector | Fusion"]:
         return [member for member in self.members if section in member.record.thresholds]
 
+    def detectors_for(self, section: Section) -> list[Detector]:
+        return [detector for member in self.members_for(section) for detector in member.detectors_for(section)]
+
     def score(self, section: Section, member_scores: Sequence[Scores]) -> Scores:
-        """:param member_scores: the clips' scores under each of `detectors_for(section)`."""
-        weights = [member.weight for member, _ in self.recipe.runs(0)]
-        members = [
-            MemberScores(
-                f"{member.recipe.name} for {section.machine}",
-                scores,
-                np.array(normal_scores(member.record.held_out, section)),
-                weight,
-            )
-            for member, scores, weight in zip(self.detectors_for(section), member_scores, weights, strict=True)
-        ]
-        return fuse_scores(members, self.recipe.fusion)
+        """:param member_scores: the clips' scores under each of `members_for(section)`."""
+        scales = next(one.scales for one in self.record.scales if Section.of(one) == section)
+        return fuse_scores(member_scores, scales, self.record.rule)
 
 
 Model = Detector | Fusion
 
 
-def fit_fusion(recipe: Ensemble, plan: ModelPlan, members: Sequence[Detector], dataset: Dataset, seed: int) -> Fusion:
-    """The threshold comes from the fused scores of the clips that every member held out."""
-    record = FusionRecord(
-        edition=dataset.edition,
-        seed=seed,
-        recipe=recipe.model_dump(mode="json"),
-        trained_on=plan.scope,
-        training_data=clips_fingerprint(dataset.training_clips(plan.scope)),
-        versions={library: number for member in members for library, number in member.record.versions.items()},
-        parameters=0,
-        held_out=(),
-        calibrations=(),
-        members=tuple(member.record for member in members),
+class MemberScores(NamedTuple):
+    name: str
+    held_out: Sequence[HeldOutScore]
+    weight: float
+
+
+def scales_of(members: Sequence[MemberScores], section: Section) -> SectionScales:
+    scales = (
+        Scale.of(f"{m.name} for {section.machine}", normal_scores(m.held_out, section), m.weight) for m in members
     )
-    fusion = Fusion(record, recipe, members)
-    held_out = tuple(score for section in plan.sections for score in _fused_held_out(fusion, section))
-    results = {
-        "parameters": max(sum(one.record.parameters for one in fusion.detectors_for(s)) for s in plan.sections),
-        "held_out": held_out,
-        "calibrations": calibrate(recipe.threshold, held_out, plan.sections),
-    }
-    return replace(fusion, record=record.model_copy(update=results))
+    return SectionScales(machine=section.machine, section=section.number, scales=tuple(scales))
 
 
-def _fused_held_out(fusion: Fusion, section: Section) -> list[HeldOutScore]:
-    by_name = [
-        {clip.name: clip for clip in member.record.held_out if Section.of(clip) == section}
-        for member in fusion.detectors_for(section)
+def fused_held_out(members: Sequence[MemberScores], scales: SectionScales, rule: FusionRule) -> list[HeldOutScore]:
+    """The fused scores of the section's clips that every member held out."""
+    by_name: list[Mapping[str, HeldOutScore]] = [
+        {clip.name: clip for clip in member.held_out if (clip.machine, clip.section) == Section.of(scales)}
+        for member in members
     ]
     names = sorted(set.intersection(*map(set, by_name)))
-    scores = fusion.score(section, [np.array([clips[name].score for name in names]) for clips in by_name])
+    scores = fuse_scores([np.array([clips[name].score for name in names]) for clips in by_name], scales.scales, rule)
     return [
         by_name[0][name].model_copy(
             update={"score": score, "for_target_only": any(clips[name].for_target_only for clips in by_name)}
         )
         for name, score in zip(names, scores.tolist(), strict=True)
     ]
+
+
+def fit_fusion(recipe: Ensemble, plan: ModelPlan, members: Sequence[Detector], dataset: Dataset, seed: int) -> Fusion:
+    scales: list[SectionScales] = []
+    held_out: list[HeldOutScore] = []
+    parameters = 0
+    for section in plan.sections:
+        own = [(one, member) for one, member in zip(plan.detectors, members, strict=True) if section in one.sections]
+        scores = [MemberScores(one.recipe.name, member.record.held_out, one.weight) for one, member in own]
+        scales.append(scales_of(scores, section))
+        held_out += fused_held_out(scores, scales[-1], recipe.fusion)
+        parameters = max(parameters, sum(member.record.parameters for _, member in own))
+    record = FusionRecord(
+        edition=dataset.edition,
+        seed=seed,
+        recipe=recipe.model_dump(mode="json"),
+        trained_on=plan.scope,
+        training_data=dataset.training_fingerprint(plan.scope, recipe.inputs(dataset.edition)),
+        versions={library: number for member in members for library, number in member.record.versions.items()},
+        parameters=parameters,
+        held_out=tuple(held_out),
+        calibrations=calibrate(recipe.threshold, held_out, plan.sections),
+        rule=recipe.fusion,
+        scales=tuple(scales),
+        members=tuple(member.record for member in members),
+    )
+    return Fusion(record, members)

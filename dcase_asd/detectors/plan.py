@@ -1,11 +1,11 @@
 """Which models a recipe needs for a data set, and which model scores which section. Nothing else decides that."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from dcase_asd.challenge.editions import Section
+from dcase_asd.challenge.editions import Edition, Part, Section
 from dcase_asd.data.dataset import Clip, Dataset, Scope
 from dcase_asd.detectors.records import ClassName
 from dcase_asd.errors import UserError
@@ -22,12 +22,15 @@ class DetectorPlan:
     scope: Scope  # whose training clips it learns from
     sections: tuple[Section, ...]  # which it scores
     clips: Sequence[Clip]
+    weight: float = 1.0  # in a fusion
 
     def class_of(self, clip: Clip) -> ClassName:
         assert isinstance(self.recipe.network, ClassifierSpec)
         by = self.recipe.network.classes
         domain = None if by == "section" else clip.domain
-        return ClassName(clip.machine, clip.section, domain, clip.attributes if by == "attributes" else "")
+        return ClassName(
+            clip.machine, clip.section, domain, (clip.label or clip.attributes) if by == "attributes" else ""
+        )
 
 
 @dataclass(frozen=True)
@@ -48,36 +51,55 @@ def plan_models(recipe: AnyRecipe, dataset: Dataset, machines: Sequence[str], se
         return [ModelPlan(one.scope, [one]) for one in _plan_detectors(recipe, dataset, machines, seed)]
     # A fusion's file holds all the detectors that its sections need.
     members = [
-        detector
+        replace(detector, weight=member.weight)
         for member, member_seed in recipe.runs(seed)
         for detector in _plan_detectors(member.recipe, dataset, dataset.machines, member_seed)
     ]
-    if any(member.scope.machine is None for member in members):
-        return [ModelPlan(Scope(), members)]
-    return [ModelPlan(Scope(name), [one for one in members if one.scope.machine == name]) for name in machines]
+    by_scope: dict[Scope, list[DetectorPlan]] = defaultdict(list)
+    for member in members:
+        by_scope[fusion_scope([one.scope for one in members], member.sections[0], dataset.edition)].append(member)
+    plans = [ModelPlan(scope, own) for scope, own in by_scope.items()]
+    return [plan for plan in plans if any(section.machine in machines for section in plan.sections)]
+
+
+def fusion_scope(members: Sequence[Scope], section: Section, edition: Edition) -> Scope:
+    """The scope of the fusion that scores a section: its machine type, unless any member learns from all types."""
+    is_shared = any(scope.machine is None for scope in members)
+    return Scope(None if is_shared else section.machine, part=_own_part(section, edition))
+
+
+def _own_part(section: Section, edition: Edition) -> Part | None:
+    """A running edition's evaluation data comes weeks later, and must not make the development models out of date."""
+    is_running = edition.is_challenge and not edition.is_official
+    return "dev" if is_running and edition.part_of(*section) == "dev" else None
 
 
 def _plan_detectors(recipe: Recipe, dataset: Dataset, machines: Sequence[str], seed: int) -> list[DetectorPlan]:
-    common = recipe.applied(dataset.edition)
+    edition = dataset.edition
+    common = recipe.applied(edition)
     recipes = {
-        machine: recipe.applied(dataset.edition, machine) if machine in recipe.machines else common
+        machine: recipe.applied(edition, machine) if machine in recipe.machines else common
         for machine in dataset.machines
     }
-    section_counts = Counter(section.machine for section in dataset.sections)
     served: dict[Scope, list[Section]] = defaultdict(list)
     for section in dataset.sections:
-        own = recipes[section.machine]
-        lacks_classes = isinstance(own.network, ClassifierSpec) and section_counts[section.machine] == 1
-        if own.model_per == "edition" or lacks_classes:
-            scope = Scope() if own == common else Scope(only_for=section.machine)
+        own, part = recipes[section.machine], _own_part(section, edition)
+        siblings = [
+            one for one in dataset.sections if one.machine == section.machine and part in (None, edition.part_of(*one))
+        ]
+        if own.model_per == "edition" or (isinstance(own.network, ClassifierSpec) and len(siblings) == 1):
+            scope = Scope(only_for=None if own == common else section.machine, part=part)
         else:
-            scope = Scope(section.machine, section.number if own.model_per == "section" else None)
+            scope = Scope(*section) if own.model_per == "section" else Scope(section.machine, part=part)
         served[scope].append(section)
-    detectors = [
-        DetectorPlan(recipes[sections[0].machine], seed, scope, tuple(sections), dataset.training_clips(scope))
-        for scope, sections in served.items()
-        if any(section.machine in machines for section in sections)
-    ]
+    detectors = []
+    for scope, sections in served.items():
+        if any(section.machine in machines for section in sections):
+            own = recipes[sections[0].machine]
+            clips = dataset.training_clips(scope) + (
+                dataset.supplemental_clips(scope, "machine") if own.supplemental else []
+            )
+            detectors.append(DetectorPlan(own, seed, scope, tuple(sections), clips))
     for detector in detectors:
         _check_classes(detector)
     return detectors

@@ -1,14 +1,15 @@
 """What a saved model says about itself."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from pydantic import Field
 
 from dcase_asd.challenge.editions import Domain, Edition, Section
-from dcase_asd.data.dataset import Scope
+from dcase_asd.data.dataset import Clip, Scope
 from dcase_asd.detectors.domains import DomainClassifier
 from dcase_asd.detectors.usual_sound import UsualSound
 from dcase_asd.formats import FORMAT
+from dcase_asd.scoring.fusion import FusionRule, Scale
 from dcase_asd.scoring.thresholds import Threshold
 from dcase_asd.training.settings import Epoch
 from dcase_asd.yaml_files import Schema
@@ -40,6 +41,18 @@ class HeldOutScore(Schema):
     score: float
     for_target_only: bool = False  # held out beyond the usual share, for the target domain's threshold
 
+    @classmethod
+    def of(cls, clip: Clip, score: float, for_target_only: bool = False) -> Self:
+        return cls(
+            machine=clip.machine,
+            section=clip.section,
+            name=clip.name,
+            domain=clip.domain,
+            recording=clip.digest,
+            score=score,
+            for_target_only=for_target_only,
+        )
+
 
 class Calibration(Schema):
     """The threshold of one section."""
@@ -54,7 +67,7 @@ class SectionSound(Schema):
 
     machine: str
     section: int
-    usual: UsualSound
+    usual: UsualSound | None  # None for stored embeddings
     domains: DomainClassifier | None  # None without clips of both domains
     silent: tuple[str, ...]  # these two name the training clips that were set aside
     copies: tuple[str, ...]
@@ -89,6 +102,7 @@ class DetectorRecord(ModelRecord):
     feature_size: int = Field(0, ge=0, le=2**16)
     history: tuple[Epoch, ...] = ()
     clips: tuple[TrainingClip, ...] = ()  # in the order in which the network and the scorer got them
+    stored_shape: tuple[int, int] | None = None  # of the stored embeddings that it was trained on
     sounds: tuple[SectionSound, ...] = ()  # empty in format 1
 
     @property
@@ -96,8 +110,24 @@ class DetectorRecord(ModelRecord):
         return (self,)
 
 
+class SectionScales(Schema):
+    machine: str
+    section: int
+    scales: tuple[Scale, ...]  # one for each member that scores the section, in their order
+
+
+class LinkedModel(Schema):
+    """A member of a fusion that stays in its own run."""
+
+    path: str | None  # from the fusion's folder; None for score files from outside
+    digest: str
+
+
 class FusionRecord(ModelRecord):
-    members: tuple[DetectorRecord, ...]
+    rule: FusionRule
+    scales: tuple[SectionScales, ...]
+    members: tuple[DetectorRecord, ...] = ()  # those in this file, for an ensemble recipe
+    linked: tuple[LinkedModel, ...] = ()  # those of a system that `fuse` made
 
     @property
     def detectors(self) -> tuple[DetectorRecord, ...]:

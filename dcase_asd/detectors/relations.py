@@ -23,6 +23,10 @@ _ROWS_PER_BLOCK = 512
 
 def copies(profiles: Sequence[Profile]) -> set[Pair]:
     """The same sound in another file, perhaps in another format, at another rate or with another gain."""
+    if not profiles[0].is_sound:
+        firsts: dict[bytes, int] = {}
+        pairs = {(firsts.setdefault(one.spectrum.tobytes(), number), number) for number, one in enumerate(profiles)}
+        return {(first, later) for first, later in pairs if first != later}
     seconds = np.array([profile.seconds for profile in profiles])
     pairs = set()
     for first, distances in _spectral_distances(profiles):

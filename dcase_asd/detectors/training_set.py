@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcase_asd.challenge.editions import Edition, Section, rows_by_section
-from dcase_asd.data.dataset import Clip, clips_fingerprint
+from dcase_asd.data.dataset import Clip, Dataset
 from dcase_asd.detectors import relations
 from dcase_asd.detectors.folds import NEVER_HELD_OUT, Folds, assign_folds
 from dcase_asd.detectors.plan import DetectorPlan
@@ -27,12 +27,16 @@ _FEWEST_CLIPS = 3
 @dataclass(frozen=True)
 class TrainingSet:
     plan: DetectorPlan
-    edition: Edition
+    dataset: Dataset
     clips: Sequence[Clip]
     profiles: Sequence[Profile]
     related: NDArray[np.int64]  # (pairs, 2): positions of clips that share sound or come from one recording
     silent: Sequence[Clip]  # these two were set aside
     copies: Sequence[Clip]
+
+    @property
+    def edition(self) -> Edition:
+        return self.dataset.edition
 
     @cached_property
     def sections(self) -> dict[Section, list[int]]:
@@ -61,10 +65,11 @@ class TrainingSet:
         return self.folds_for(self.plan.recipe.training if self.plan.recipe.network else None)
 
     def folds_for(self, training: Training | None) -> Folds:
-        folds = Folds(np.empty(len(self.clips), np.int64), np.empty(len(self.clips), bool))
-        for rows in self.sections.values():
-            # The clips of a section follow each other, and no relation leaves a section.
-            pairs = (self.related[np.isin(self.related[:, 0], rows)] - rows[0]).tolist()
+        folds = Folds(np.full(len(self.clips), NEVER_HELD_OUT), np.zeros(len(self.clips), bool))
+        for of_section in self.sections.values():
+            # Supplemental clips follow a section's training clips. They sound unlike test clips, so none is held out.
+            rows = [row for row in of_section if self.clips[row].split == "train"]
+            pairs = (self.related[np.isin(self.related, rows).all(axis=1)] - rows[0]).tolist()
             own = assign_folds([self.clips[row] for row in rows], pairs, training, shuffled=self.edition.is_challenge)
             folds.numbers[rows], folds.for_target_only[rows] = own
         return folds
@@ -97,14 +102,15 @@ class TrainingSet:
         assert recipe.network
         training = {key: v for key, v in recipe.training.changed_settings().items() if key != "target_held_out"}
         parts = (recipe.features.identity(), recipe.network.identity(), training)
-        key = fingerprint(parts, self.plan.seed, clips_fingerprint(self.clips))
+        key = fingerprint(parts, self.plan.seed, self.dataset.fingerprint(self.clips, recipe.inputs(self.edition)))
         if self.edition.is_challenge and not len(self.related) and not self.folds.for_target_only.any():
             return key  # the held-out clips follow from the names alone
         return fingerprint(key, self.held_out.tolist(), self.with_relatives(self.held_out).tolist())
 
 
-def screen(plan: DetectorPlan, edition: Edition, profiles: Sequence[Profile]) -> TrainingSet:
+def screen(plan: DetectorPlan, dataset: Dataset, profiles: Sequence[Profile]) -> TrainingSet:
     """:param profiles: of the plan's clips."""
+    edition = dataset.edition
     kept: list[int] = []
     silent: list[int] = []
     copies: list[int] = []
@@ -123,7 +129,7 @@ def screen(plan: DetectorPlan, edition: Edition, profiles: Sequence[Profile]) ->
         kept, silent, copies = kept + own, silent + without_signal, copies + sorted(copied)
     clips, silent_clips, copied_clips = ([plan.clips[row] for row in rows] for rows in (kept, silent, copies))
     pairs_array = np.array(related, np.int64).reshape(-1, 2)
-    return TrainingSet(plan, edition, clips, [profiles[row] for row in kept], pairs_array, silent_clips, copied_clips)
+    return TrainingSet(plan, dataset, clips, [profiles[row] for row in kept], pairs_array, silent_clips, copied_clips)
 
 
 def _audible(rows: list[int], profiles: Sequence[Profile]) -> list[int]:

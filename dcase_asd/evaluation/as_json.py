@@ -13,6 +13,7 @@ def as_json(board: Leaderboard) -> str:
         "systems": [_system_record(system) for system in board.systems],
         "dataset": test_set.name,
         "part": test_set.part,
+        "rules_from": test_set.edition.origin,
         "ranking": test_set.edition.ranking,
         "labels_from": test_set.labels_from,
         "synthetic": test_set.synthetic,

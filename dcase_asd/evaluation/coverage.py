@@ -11,6 +11,7 @@ from dcase_asd.evaluation.records import LabelledScores, SystemResult, TestSet
 _DEVELOPMENT_CLIPS = 200
 _FEWEST_EARLY_DEVELOPMENT_CLIPS = 150
 _FEWEST_FOR_STEADY_INTERVALS = 10
+_RULES = {"assumed": "assumed from earlier years", "user": "those of your edition file"}
 _NEARLY_ZERO = 1e-9
 
 
@@ -19,16 +20,21 @@ def group_name(edition: Edition, group: Group) -> str:
 
 
 def is_complete(test_set: TestSet, system: SystemResult) -> bool:
-    return test_set.edition.is_challenge and not test_set.synthetic and not _shortfall(test_set, system)
+    return test_set.edition.is_official and not test_set.synthetic and not _shortfall(test_set, system)
 
 
 def remarks(test_set: TestSet, systems: Sequence[SystemResult]) -> Iterator[str]:
     best = systems[0]
     if test_set.synthetic:
         yield "The audio is synthetic: these figures say nothing about real machines."
-    elif test_set.edition.is_challenge and (shortfall := _shortfall(test_set, best)):
+    elif test_set.edition.is_official and (shortfall := _shortfall(test_set, best)):
         yield f"Not comparable with published scores: {shortfall}."
+    if test_set.edition.is_challenge and not test_set.edition.is_official:
+        yield f"The rules used here are {_RULES[test_set.edition.origin]}, and may not be the organisers'."
     for system in systems:
+        fused = system.runs[0].run and system.runs[0].run.system.fused
+        if fused and fused.caveat:
+            yield f"{system.name}: {fused.caveat}"
         lacks = f"lacks {_lacking(test_set.edition, system.missing, system)}" if system.missing else ""
         if system.rank is None:
             yield f"{system.name} is not ranked: it {lacks or 'was scored on other clips than the ranked systems'}."

@@ -26,11 +26,11 @@ class OutsideRun(NamedTuple):
     files: SystemFiles
 
 
-def find_runs(paths: Sequence[Path], edition: Edition | None, open_zips: ExitStack) -> list[OutsideRun]:
+def find_runs(paths: Sequence[Path], editions: Sequence[Edition], open_zips: ExitStack) -> list[OutsideRun]:
     """Every system below the paths, named after its folder. Their files can be read until `open_zips` is closed."""
     found: dict[tuple[Path, str, str], SystemFiles] = {}
     for path in paths:
-        systems = find_systems(open_zips.enter_context(files_in(path)), edition)
+        systems = find_systems(open_zips.enter_context(files_in(path)), editions)
         if not systems:
             raise UserError(f"{path} holds no anomaly_score_*.csv. Give the folder or zip of a system's score files.")
         found |= {(path.resolve() / files.folder, files.variant, files.part): files for files in systems}
@@ -46,7 +46,11 @@ def find_runs(paths: Sequence[Path], edition: Edition | None, open_zips: ExitSta
 
 def common_editions(runs: Sequence[OutsideRun]) -> list[Edition]:
     """The editions that all the runs may be of."""
-    editions = [edition for edition in runs[0].files.editions if all(edition in run.files.editions for run in runs)]
+    years = set.intersection(*({edition.name for edition in run.files.editions} for run in runs))
+    fullest = max(
+        runs, key=lambda run: len(run.files.scores)
+    )  # an unknown year has only the machine types of its files
+    editions = [edition for edition in fullest.files.editions if edition.name in years]
     if not editions:
         found = (f"{run.name}: {either(run.files.editions)}" for run in runs)
         raise UserError(bulleted("These systems are of different editions. Evaluate one edition at a time:", found, 8))

@@ -124,7 +124,7 @@ def footnotes(board: Leaderboard) -> Iterator[str]:
     if edition.ranking == "mean-rank":
         yield "Ranked by mean rank over machine types. The score is the mean of AUC and pAUC."
     else:
-        kind = "the official" if edition.is_challenge else "the"
+        kind = "the official" if edition.is_official else "the"
         yield f"Score: {kind} harmonic mean of all AUCs and pAUCs. Chance is 50."
     if counts := sorted({len(system.runs) for system in board.systems} - {1}):
         yield f"±: mean and standard deviation over {' or '.join(map(str, counts))} seeds."

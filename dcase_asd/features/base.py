@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from pydantic import Field, PrivateAttr
 
 from dcase_asd.components import Component
-from dcase_asd.data.dataset import SAMPLE_RATE
+from dcase_asd.data.dataset import SAMPLE_RATE, Segment
+from dcase_asd.data.embedding_files import is_embedding
+from dcase_asd.errors import UserError
 from dcase_asd.features.mel import MelBank, MelFilters, build_filters
 
 Array = NDArray[np.float32]
@@ -21,7 +23,7 @@ class Features(Component):
     """Turns one clip's sound into a matrix: (frames, size) over time, or (bands, size) if it is pooled."""
 
     family: ClassVar[str] = "features"
-    pooled: ClassVar[bool] = False  # already one embedding per clip, so that no network can follow
+    pooled: ClassVar[bool] = False  # already one embedding per clip, whose rows are bands and not frames
 
     channel: int = Field(0, ge=0)  # nothing is mixed down; in two-channel editions 0 is the near microphone
     cancel_far: bool | Literal["auto"] = False  # auto: in two-channel editions
@@ -33,6 +35,18 @@ class Features(Component):
     def extractor(self, device: str) -> Extractor:
         """A function from samples, shaped (samples,), to the matrix. Several threads call it at once."""
         raise NotImplementedError
+
+    def source(self, segment: Segment) -> Segment:
+        """The segment that these features of a clip are read from."""
+        if is_embedding(segment.file):
+            raise UserError(
+                f"{segment.file} is a stored embedding, and '{self.kind}' features need audio. "
+                "Use a recipe for embeddings, such as embedding-knn."
+            )
+        return segment
+
+    def embedding_folder(self) -> str | None:
+        return None
 
     def embed(self, matrix: Array) -> Array:
         """A clip's embedding where there is no network, shaped (bands, size)."""

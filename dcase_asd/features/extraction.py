@@ -6,15 +6,23 @@ import numpy as np
 
 from dcase_asd.allocator import reusing_memory
 from dcase_asd.data.dataset import Segment
+from dcase_asd.data.embedding_files import read_embedding
 from dcase_asd.errors import UserError
 from dcase_asd.features.base import Array, Features
 from dcase_asd.features.channels import read_signal
+from dcase_asd.features.stored import StoredEmbeddings
 from dcase_asd.parallel import threaded_map
 from dcase_asd.progress import Progress
 
 
 def extract(features: Features, segments: Sequence[Segment], device: str, progress: Progress) -> Iterator[Array]:
     """Each segment's matrix, in order."""
+    if isinstance(features, StoredEmbeddings):
+        return (read_embedding(segment.file) for segment in segments)
+    return _from_audio(features, segments, device, progress)
+
+
+def _from_audio(features: Features, segments: Sequence[Segment], device: str, progress: Progress) -> Iterator[Array]:
     from threadpoolctl import threadpool_limits
 
     extractor = features.extractor(device)

@@ -11,7 +11,7 @@ from pydantic import Field
 from dcase_asd.data.dataset import SAMPLE_RATE
 from dcase_asd.errors import UserError
 from dcase_asd.features.base import Array, Extractor, Features
-from dcase_asd.files import file_digest, fingerprint
+from dcase_asd.files import fingerprint, remembered_digest
 
 TRUST_VARIABLE = "DCASE_ASD_TRUST_REMOTE_CODE"
 
@@ -47,7 +47,7 @@ class Pretrained(Features):
         return super().identity(), self._folder_state()
 
     def full_version(self) -> str:
-        contents = [file_digest(Path(self.model, name)) for name, _, _ in self._folder_state()]
+        contents = [remembered_digest(Path(self.model, name)) for name, _, _ in self._folder_state()]
         return f"{super().full_version()}+{fingerprint(contents)}" if contents else super().full_version()
 
     def describe(self) -> str:

@@ -18,6 +18,7 @@ _BIN_EDGES = np.r_[2:34, 34:98:2, 98:448:7, 448:513:16]  # narrow bands for low 
 BAND_EDGES = _BIN_EDGES * SAMPLE_RATE / _FFT_SIZE  # Hz
 SAFE_BANDS = int(np.searchsorted(BAND_EDGES, SAFE_HZ))  # the bands that no resampling changes
 
+_MOST_VALUES = 512  # of an embedding; they are taken at an odd step, which reaches all its columns
 _LANDMARK_BLOCK, _LANDMARK_REACH = 250, 8  # a landmark is the highest sample within 8 blocks on both sides
 _SIGN_LAGS = 11 + 73 * np.arange(12)  # a lossy codec would flip one of many more
 
@@ -31,11 +32,33 @@ class Profile(NamedTuple):
     # Peaks of the waveform, and the signs of some samples after each. Any copy or cut of the sound has the same ones.
     landmark_times: NDArray[np.int64]
     landmark_signs: NDArray[np.int64]
+    stored_shape: tuple[int, int] | None = None  # of a stored embedding in place of the sound
+
+    @property
+    def is_sound(self) -> bool:
+        return self.stored_shape is None
 
     @property
     def shape(self) -> Array:
         """The spectrum without what depends on the recorder's gain and sample rate."""
+        if not self.is_sound:
+            return self.spectrum
         return self.spectrum[:SAFE_BANDS] - self.spectrum[:SAFE_BANDS].mean()
+
+    @classmethod
+    def of_embedding(cls, embedding: Array) -> "Profile":
+        """Where there is no audio, some of the embedding's values stand in for the spectrum."""
+        values, none = embedding.ravel(), np.zeros(0, np.int64)
+        return cls(
+            0.0,
+            0.0,
+            0.0,
+            0.0,
+            np.array(values[:: -(-len(values) // _MOST_VALUES) | 1]),
+            none,
+            none,
+            (len(embedding), embedding.shape[1]),
+        )
 
     @classmethod
     def from_matrix(cls, matrix: Array) -> "Profile":

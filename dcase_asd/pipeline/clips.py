@@ -9,10 +9,12 @@ from dcase_asd.challenge.editions import Group, rows_by_section
 from dcase_asd.data.dataset import Dataset, Segment
 from dcase_asd.detectors.detector import Assessment, Detector, require_finite
 from dcase_asd.detectors.fusion import Model
+from dcase_asd.errors import UserError
 from dcase_asd.features.base import Array, Features
 from dcase_asd.features.extraction import extract
 from dcase_asd.features.feature_set import FeatureSet
 from dcase_asd.features.profile import Profile, profile_features
+from dcase_asd.features.stored import StoredEmbeddings
 from dcase_asd.files import fingerprint
 from dcase_asd.progress import Progress
 from dcase_asd.scoring.base import Embeddings, Scores
@@ -29,8 +31,10 @@ class ClipStages:
     dataset: Dataset | None = None  # the one that the segments belong to, if any
 
     def features(self, features: Features, segments: Sequence[Segment]) -> FeatureSet:
+        segments = [features.source(segment) for segment in segments]
+
         def compute(rows: Iterable[int]) -> Iterable[Array]:
-            if self.dataset:
+            if self.dataset and not features.embedding_folder():
                 self.dataset.require_files()
             return extract(features, [segments[row] for row in rows], self.device, self.progress)
 
@@ -41,6 +45,9 @@ class ClipStages:
 
     def profiles(self, features: Features, segments: Sequence[Segment]) -> list[Profile]:
         """Of the channel that the features are made from."""
+        if isinstance(features, StoredEmbeddings):
+            stored = self.features(features, segments)
+            return [Profile.of_embedding(stored[row]) for row in range(len(segments))]
         stored = self.features(profile_features(features), segments)
         return [Profile.from_matrix(stored[row]) for row in range(len(segments))]
 
@@ -59,12 +66,20 @@ class ClipStages:
     def embeddings(self, detector: Detector, segments: Sequence[Segment], groups: Sequence[Group]) -> Embeddings:
         def compute(rows: Sequence[int]) -> Embeddings:
             features = self.features(detector.features, [segments[row] for row in rows])
+            expected, shapes = (
+                detector.record.stored_shape,
+                [(bands, features.size) for bands in features.lengths.tolist()],
+            )
+            for row, shape in zip(rows, shapes, strict=True):
+                if expected not in (None, shape):
+                    raise UserError(f"{segments[row].file}: shaped {shape}, where the training clips are {expected}.")
             return detector.embed(features, [groups[row] for row in rows], self.progress)
 
         if self.cache is None or detector.recipe.network is None:  # without a network, the features are the embedding
             return compute(range(len(segments)))
         folder = self.cache.folder("embeddings", detector.embedding_key)
-        keys = [f"{segment.key} {' '.join(map(str, group))}" for segment, group in zip(segments, groups, strict=True)]
+        sources = map(detector.features.source, segments)
+        keys = [f"{source.key} {' '.join(map(str, group))}" for source, group in zip(sources, groups, strict=True)]
         description = f"{detector.recipe.name}, {detector.record.edition.name}, {detector.record.trained_on.name}"
         return self.cache.matrices(folder, description, keys, compute).stacked()
 
@@ -75,7 +90,7 @@ class ClipStages:
             scores = np.empty(len(segments))
             for section, rows in rows_by_section(groups).items():
                 own_segments, own_groups = [segments[row] for row in rows], [groups[row] for row in rows]
-                by_member = [self.scores(member, own_segments, own_groups) for member in model.detectors_for(section)]
+                by_member = [self.scores(member, own_segments, own_groups) for member in model.members_for(section)]
                 scores[rows] = model.score(section, by_member)
-        require_finite(scores, [segment.file for segment in segments], model.recipe.name)
+        require_finite(scores, [segment.file for segment in segments], model.record.recipe["name"])
         return scores

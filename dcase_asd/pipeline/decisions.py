@@ -1,13 +1,14 @@
 """The last stage: comparing each score with its threshold."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from dcase_asd.challenge.editions import PARTS, Domain, Section
 from dcase_asd.challenge.score_files import decisions_csv, read_decisions, read_scores
 from dcase_asd.data.dataset import Clip
-from dcase_asd.pipeline.resolve import ResolvedRecipe
 from dcase_asd.scoring.thresholds import Threshold
 from dcase_asd.workspace.records import ClipNotes
+from dcase_asd.workspace.run import Run
 
 
 class Alarms(NamedTuple):
@@ -27,11 +28,10 @@ class Decisions(NamedTuple):
     not_judged: dict[str, str]  # the cause, by clip name. An edition's clips get a decision all the same
 
 
-def write_decisions(resolved: ResolvedRecipe) -> list[Decisions]:
+def write_decisions(run: Run, machines: Sequence[str]) -> list[Decisions]:
     """Write the decision files that are missing or out of date. The caller holds the run's lock."""
-    run = resolved.run
     models = run.current_models()
-    thresholds = {section: one for section, one in run.thresholds().items() if section.machine in resolved.machines}
+    thresholds = {section: one for section, one in run.thresholds().items() if section.machine in machines}
     decided: dict[Section, dict[Clip, bool]] = {section: {} for section in thresholds}
     not_judged: dict[Section, dict[str, str]] = {section: {} for section in thresholds}
     for part in PARTS:

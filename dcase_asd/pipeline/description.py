@@ -1,25 +1,44 @@
 """A recipe in the words that meta.yaml asks for. They follow from its settings, so they cannot go out of date."""
 
+from collections.abc import Sequence
+
 from dcase_asd.challenge.editions import Edition
+from dcase_asd.features.stored import StoredEmbeddings
 from dcase_asd.networks.specs import ClassifierSpec
-from dcase_asd.recipe.schema import AnyRecipe, Ensemble, Recipe
+from dcase_asd.recipe.schema import AnyRecipe, Recipe
 from dcase_asd.workspace.records import Description
 
 
 def describe(recipe: AnyRecipe, edition: Edition) -> Description:
     if isinstance(recipe, Recipe):
         return _describe_one(recipe.applied(edition), edition)
-    members = [describe(member.recipe, edition).model_dump() for member in recipe.members]
-    joined = {key: ", ".join(dict.fromkeys(m[key] for m in members if m[key])) or None for key in members[0]}
-    fusion = {"mean": "average", "max": "maximum", "min": "minimum"}[recipe.fusion]
-    return Description.model_validate(
-        joined | {"ensemble_method_subsystem_count": len(recipe.runs(0)), "decision_making": fusion}
-    )
+    members = [describe(member.recipe, edition) for member, _ in recipe.runs(0)]
+    return joined_description(members, {"mean": "average", "max": "maximum", "min": "minimum"}[recipe.fusion])
+
+
+def joined_description(members: Sequence[Description], decision_making: str) -> Description:
+    own = {
+        "ensemble_method_subsystem_count": sum(one.ensemble_method_subsystem_count or 1 for one in members),
+        "decision_making": decision_making,
+    }
+    values = [member.model_dump(exclude=set(own)) for member in members]
+    joined = {key: ", ".join(dict.fromkeys(one[key] for one in values if one[key])) or None for key in values[0]}
+    return Description.model_validate(joined | own)
 
 
 def external_models(recipe: AnyRecipe) -> tuple[str, ...]:
-    recipes = [member.recipe for member in recipe.members] if isinstance(recipe, Ensemble) else [recipe]
-    return tuple(dict.fromkeys(model for one in recipes if (model := one.features.external_model())))
+    return tuple(dict.fromkeys(model for one in recipe.recipes if (model := one.features.external_model())))
+
+
+def plugins(recipe: AnyRecipe) -> tuple[str, ...]:
+    return tuple(
+        dict.fromkeys(name for one in recipe.recipes for part in one.components if (name := part.plugin_name()))
+    )
+
+
+def is_opaque(recipe: AnyRecipe) -> bool:
+    """Whether it may use external data or augmentation that its settings do not show."""
+    return bool(plugins(recipe)) or any(isinstance(one.features, StoredEmbeddings) for one in recipe.recipes)
 
 
 def _describe_one(recipe: Recipe, edition: Edition) -> Description:

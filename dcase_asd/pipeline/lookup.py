@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from dcase_asd.data.dataset import Dataset
 from dcase_asd.errors import UserError, listing, unknown
 from dcase_asd.files import fingerprint
-from dcase_asd.pipeline.description import describe, external_models
+from dcase_asd.pipeline.description import describe, external_models, is_opaque, plugins
 from dcase_asd.pipeline.naming import system_name
 from dcase_asd.recipe.loading import builtin_recipes, changed, load_recipe, read_unchecked
 from dcase_asd.recipe.schema import AnyRecipe, parse_recipe
@@ -64,8 +64,17 @@ class Lookup:
             identity=identity,
             description=describe(recipe, self.dataset.edition),
             external_models=external_models(recipe),
+            inputs=recipe.inputs(self.dataset.edition),
+            plugins=plugins(recipe),
+            is_opaque=is_opaque(recipe),
         )
         return Definition(system, recipe)
+
+    def stored_system(self) -> SystemRecord | None:
+        """The one system that a name stands for; None for a built-in recipe, a file or an unknown name."""
+        name = str(self.recipe)
+        is_stored = any(name in (one.name, f"{one.name}.v1", one.recipe_name) for one in self._systems)
+        return self._stored_base() if is_stored and not self._is_recipe else None
 
     def all_runs(self) -> list[Run]:
         """Every trained run that the name stands for, with all variants and seeds."""
@@ -197,6 +206,8 @@ class Lookup:
 
 
 def stored_recipe(system: SystemRecord) -> AnyRecipe:
+    if system.fused:
+        raise UserError(f"{system.name} was made by fuse. Renew it with: dcase-asd run --recipe {system.name}")
     return parse_recipe(system.recipe, f"The recipe of {system.name}")
 
 

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
-from dcase_asd.recipe.schema import AnyRecipe, Recipe
+from dcase_asd.recipe.schema import AnyRecipe
 
 _LONGEST_NAME = 72
 _NAMES_ITS_SECTION = ("kind", "rule", "recipe")  # scorer.kind=gmm is shortened to scorer=gmm
@@ -12,6 +13,7 @@ _NAMES_ITS_SECTION = ("kind", "rule", "recipe")  # scorer.kind=gmm is shortened 
 def system_name(recipe: AnyRecipe, settings: Sequence[str], identity: str) -> str:
     name = recipe.name
     for key, _, value in sorted(setting.partition("=") for setting in settings):
+        value = Path(value.strip()).name if key.strip().endswith(".folder") else value
         text = f"{_short_key(key.strip().split('.'), recipe)}={value.strip()}"
         name += "+" + re.sub(r"[^\w.=-]+", "_", text, flags=re.A).strip("._")
     return name if len(name) <= _LONGEST_NAME else f"{recipe.name}+{identity[:8]}"
@@ -30,10 +32,9 @@ def _short_key(path: list[str], recipe: AnyRecipe) -> str:
 
 
 def _sections_with(key: str, recipe: AnyRecipe) -> set[str]:
-    recipes = [recipe] if isinstance(recipe, Recipe) else [member.recipe for member in recipe.members]
     return {
         section
-        for one in recipes
+        for one in recipe.recipes
         for section, values in one.model_dump().items()
         if isinstance(values, dict) and key in values
     }

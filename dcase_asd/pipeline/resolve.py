@@ -1,6 +1,6 @@
 """The first stage: from a request to one typed value with the recipe, its run and its plan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dcase_asd.data.dataset import Dataset
@@ -37,7 +37,7 @@ class ResolvedRecipe:
         if plan not in self._training_sets:
             dataset = self.run.dataset
             profiles = self.stages.profiles(plan.recipe.features, [dataset.segment(clip) for clip in plan.clips])
-            self._training_sets[plan] = screen(plan, dataset.edition, profiles)
+            self._training_sets[plan] = screen(plan, dataset, profiles)
         return self._training_sets[plan]
 
     @cached_property
@@ -61,6 +61,7 @@ def resolve_to_train(request: Request, dataset: Dataset) -> ResolvedRecipe:
     lookup = Lookup(request.store, dataset, request.recipe, request.all_settings)
     system, recipe = lookup.definition
     machines, seed = dataset.choose_machines(request.machines), request.seed or 0
+    dataset = request.store.with_embeddings(dataset, system.inputs, machines, request.progress)
     plan = plan_models(recipe, dataset, machines, seed)
     run = request.store.run(dataset, request.store.add_system(dataset, system, request.progress), seed)
     if run.system.name != system.name and lookup.is_builtin:
@@ -82,4 +83,6 @@ def resolve_to_score(request: Request, lookup: Lookup) -> ResolvedRecipe:
     else:
         system, recipe = lookup.definition
         run = request.store.run(dataset, system, request.seed or 0)
-    return ResolvedRecipe(request, recipe, run, machines, plan_models(recipe, dataset, machines, run.seed))
+    dataset = request.store.with_embeddings(dataset, run.system.inputs, machines, request.progress)
+    plan = plan_models(recipe, dataset, machines, run.seed)
+    return ResolvedRecipe(request, recipe, replace(run, dataset=dataset), machines, plan)

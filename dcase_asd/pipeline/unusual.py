@@ -13,10 +13,11 @@ _SCORER = NearestNeighbour(distance="euclidean", per_band=True, density="ratio",
 def unusualness(resolved: ResolvedRecipe, training: TrainingSet) -> dict[Clip, float] | None:
     """By nearest neighbours in the spectral views, because a network learns a faulty training clip like any other.
 
-    None for the challenge's data, and where the recipe's own held-out scores are of that kind already.
+    None for the challenge's data, for stored embeddings, and where the recipe's held-out scores are of that kind.
     """
     recipe = training.plan.recipe
-    if training.edition.is_challenge or (isinstance(recipe.features, SpectralViews) and not recipe.network):
+    is_alike = isinstance(recipe.features, SpectralViews) and not recipe.network
+    if training.edition.is_challenge or is_alike or not training.profiles[0].is_sound:
         return None
     views, folds = SpectralViews(channel=recipe.features.channel), training.folds_for(None)
     scores: dict[Clip, float] = {}
@@ -25,5 +26,6 @@ def unusualness(resolved: ResolvedRecipe, training: TrainingSet) -> dict[Clip, f
         clips = [training.clips[row] for row in rows]
         features = resolved.stages.features(views, [resolved.run.dataset.segment(clip) for clip in clips])
         bank = Bank(features.stacked(), training.is_target[rows], {}, 0)
-        scores |= dict(zip(clips, _SCORER.score_held_out(bank, training.splits(folds, rows)).tolist(), strict=True))
+        _, held_out = _SCORER.fit_with_held_out(bank, training.splits(folds, rows))
+        scores |= dict(zip(clips, held_out.tolist(), strict=True))
     return scores

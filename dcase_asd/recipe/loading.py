@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dcase_asd.challenge.editions import EDITIONS, KNOWN_MACHINES, own_edition
+from dcase_asd.challenge.edition_file import assumed_edition
+from dcase_asd.challenge.editions import EDITIONS, KNOWN_MACHINES, is_later_year, own_edition
 from dcase_asd.errors import UserError, unknown
 from dcase_asd.recipe.schema import MAX_MEMBERS, AnyRecipe, Recipe, parse_recipe
 from dcase_asd.recipe.settings import overrule_exceptions, with_settings
@@ -37,7 +38,14 @@ def load_recipe(recipe: str | Path, settings: Mapping[str, Any] | None = None) -
     """A built-in recipe or a YAML file, changed by `settings` such as {"training.epochs": 8}."""
     path = recipe_file(recipe)
     origin = f"The recipe {path.stem}" if path.parent == _BUILTIN else str(path)
-    loaded = _validated(_read(path, ()), origin)
+    values = _read(path, ())
+    plugins = values.pop("plugins", None)  # only a reminder: a recipe cannot load code
+    try:
+        loaded = _validated(values, origin)
+    except UserError as error:
+        if plugins and "--plugin" in str(error):
+            raise UserError(f"{error}\nThis recipe names the plug-ins that it needs: {plugins}") from error
+        raise
     if path.parent != _BUILTIN and loaded.name in builtin_recipes() and loaded != load_recipe(loaded.name):
         loaded = loaded.model_copy(update={"name": f"{loaded.name}-edited"})  # or it would pass for the built-in one
     return changed(loaded, settings or {})
@@ -45,7 +53,7 @@ def load_recipe(recipe: str | Path, settings: Mapping[str, Any] | None = None) -
 
 def read_unchecked(recipe: str | Path) -> dict[str, Any]:
     """The values in a recipe's file. It needs none of the plug-ins that they name."""
-    return _read(recipe_file(recipe), ())
+    return {key: value for key, value in _read(recipe_file(recipe), ()).items() if key != "plugins"}
 
 
 def changed(recipe: AnyRecipe, settings: Mapping[str, Any]) -> AnyRecipe:
@@ -56,6 +64,8 @@ def changed(recipe: AnyRecipe, settings: Mapping[str, Any]) -> AnyRecipe:
         return recipe
     values, origin = recipe.model_dump(mode="json"), f"The recipe {recipe.name} with your settings"
     if isinstance(recipe, Recipe):
+        if "features.folder" in settings and "folder" not in type(recipe.features).model_fields:
+            settings = {"features.kind": "embeddings", **settings}  # stored embeddings replace any features
         overrule_exceptions(values, list(settings))
         return _validated(with_settings(values, settings, origin), origin)
     # An ensemble hands on what is meant for its members, each taking what it has a section for.
@@ -71,9 +81,9 @@ def _validated(values: dict[str, Any], origin: str) -> AnyRecipe:
     recipe = parse_recipe(values, origin)
     if isinstance(recipe, Recipe):
         for year in recipe.editions:
-            if year not in EDITIONS:
+            if year not in EDITIONS and not is_later_year(year):
                 raise UserError(f"{origin}, editions: {unknown('edition', year, EDITIONS)}")
-            recipe.applied(EDITIONS[year])
+            recipe.applied(EDITIONS.get(year) or assumed_edition(year))
         for machine in recipe.machines:
             if machine not in KNOWN_MACHINES and machine.lower() in map(str.lower, KNOWN_MACHINES):
                 raise UserError(f"{origin}, machines: {unknown('machine type', machine, KNOWN_MACHINES)}")

@@ -6,9 +6,10 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from dcase_asd.challenge.editions import Edition
 from dcase_asd.components import Component
-from dcase_asd.features import log_mel, pretrained, spectral_views
+from dcase_asd.data.dataset import Inputs
+from dcase_asd.features import log_mel, pretrained, spectral_views, stored
 from dcase_asd.features.base import Features, Waveform
-from dcase_asd.networks.specs import NetworkSpec
+from dcase_asd.networks.specs import ClassifierSpec, NetworkSpec
 from dcase_asd.recipe.settings import with_settings
 from dcase_asd.scoring import gaussians, neighbours
 from dcase_asd.scoring.base import Scorer
@@ -18,7 +19,7 @@ from dcase_asd.training.settings import Training
 from dcase_asd.yaml_files import Schema, checked
 
 # Importing them makes their kinds known.
-BUILTIN_MODULES = (log_mel, spectral_views, pretrained, neighbours, gaussians)
+BUILTIN_MODULES = (log_mel, spectral_views, pretrained, stored, neighbours, gaussians)
 
 MAX_MEMBERS = 32
 
@@ -40,6 +41,7 @@ class Recipe(Schema):
     scorer: Annotated[SerializeAsAny[Scorer], BeforeValidator(Scorer.of_kind)]
     threshold: ThresholdRule = ThresholdRule()
     model_per: Literal["section", "machine", "edition"] = "machine"
+    supplemental: bool = False  # also train on the clean machine sound in supplemental/ folders
     # Settings, as for --set, that apply only to one edition or one machine type.
     editions: Exceptions = Field(default_factory=dict)
     machines: Exceptions = Field(default_factory=dict)
@@ -62,6 +64,21 @@ class Recipe(Schema):
     def components(self) -> list[Component]:
         return [part for part in (self.features, self.network, self.scorer) if part]
 
+    @property
+    def recipes(self) -> list["Recipe"]:
+        return [self]
+
+    def inputs(self, edition: Edition) -> Inputs:
+        variants = [self.applied(edition, machine) for machine in (None, *self.machines)]
+        return Inputs.joined(
+            Inputs(
+                tuple(filter(None, [one.features.embedding_folder()])),
+                isinstance(one.network, ClassifierSpec) and one.network.classes == "attributes",
+                one.supplemental,
+            )
+            for one in variants
+        )
+
     def applied(self, edition: Edition, machine: str | None = None) -> "Recipe":
         """The recipe with its exceptions for this edition and machine type worked in."""
         recipe = self.model_copy(update={"editions": {}, "machines": {}})
@@ -76,7 +93,8 @@ class Recipe(Schema):
     def identity(self) -> object:
         """All that can change a result, which the name and the summary cannot."""
         parts = [part and part.identity() for part in (self.features, self.network, self.scorer)]
-        others = self.model_dump(mode="json", include={"model_per", "editions", "machines"}, exclude_defaults=True)
+        keys = {"model_per", "supplemental", "editions", "machines"}
+        others = self.model_dump(mode="json", include=keys, exclude_defaults=True)
         sections = {"threshold": self.threshold, "training": self.training if self.network else None}
         changed = {name: settings for name, one in sections.items() if one and (settings := one.changed_settings())}
         return parts, others | changed
@@ -96,6 +114,13 @@ class Ensemble(Schema):
     members: tuple[Member, ...] = Field(min_length=1, max_length=MAX_MEMBERS)
     fusion: FusionRule = "mean"
     threshold: ThresholdRule = ThresholdRule()
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        return [member.recipe for member in self.members]
+
+    def inputs(self, edition: Edition) -> Inputs:
+        return Inputs.joined(recipe.inputs(edition) for recipe in self.recipes)
 
     def runs(self, seed: int) -> list[tuple[Member, int]]:
         """Each member with each of its seeds. Another seed of the ensemble shares none of them."""

@@ -1,6 +1,6 @@
 """What every scorer has in common."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -47,12 +47,19 @@ class Scorer(Component):
     def score(self, state: State, embeddings: Embeddings) -> Scores:
         raise NotImplementedError
 
-    def score_held_out(self, bank: Bank, splits: Sequence[Split]) -> Scores:
-        """Score each fold with a scorer that is fitted without it. Clips that are in no fold get 0."""
+    def fit_with_held_out(self, bank: Bank, splits: Sequence[Split]) -> tuple[State, Scores]:
+        """Fit on the whole bank, and score each fold with a scorer that is fitted without it. Other clips get 0."""
 
+        def without(left_out: NDArray[np.bool_]) -> State:
+            return self.fit(bank._replace(embeddings=bank.embeddings[~left_out], is_target=bank.is_target[~left_out]))
+
+        return self.fit(bank), self._score_folds(bank, splits, without)
+
+    def _score_folds(
+        self, bank: Bank, splits: Sequence[Split], without: Callable[[NDArray[np.bool_]], State]
+    ) -> Scores:
         def score_fold(split: Split) -> Scores:
-            rest = bank._replace(embeddings=bank.embeddings[~split.left_out], is_target=bank.is_target[~split.left_out])
-            return self.score(self.fit(rest), bank.embeddings[split.scored])
+            return self.score(without(split.left_out), bank.embeddings[split.scored])
 
         scores = np.zeros(len(bank.embeddings))
         for split, own in zip(splits, threaded_map(score_fold, splits, chunk=1), strict=True):

@@ -11,25 +11,32 @@ from dcase_asd.scoring.base import Scores
 FusionRule = Literal["mean", "max", "min"]
 
 
-class MemberScores(NamedTuple):
-    name: str
-    scores: Scores  # (clips,), of the clips to be scored
-    normal: Scores  # of held-out normal training clips
+class Scale(NamedTuple):
+    """How one member's scores are brought to a common scale, and how much they count there."""
+
+    mean: float
+    spread: float
     weight: float
 
+    @classmethod
+    def of(cls, name: str, normal: Sequence[float], weight: float) -> "Scale":
+        """:param normal: the scores of held-out normal clips."""
+        if not (spread := float(np.std(normal))) > 0:
+            raise UserError(
+                f"Cannot standardise {name}: its {len(normal)} held-out score(s) have no spread. "
+                "Add training clips, or raise --set training.held_out=SHARE."
+            )
+        return cls(float(np.mean(normal)), spread, weight)
 
-def fuse_scores(members: Sequence[MemberScores], rule: FusionRule) -> Scores:
-    """Standardise each member by its normal scores, and combine them. Only the mean uses the weights."""
-    standardised = np.column_stack([_standardised(member) for member in members])  # (clips, members)
+
+def standardised(scores: Sequence[Scores], scales: Sequence[Scale]) -> Scores:
+    """Shaped (clips, members)."""
+    return np.column_stack([(own - scale.mean) / scale.spread for own, scale in zip(scores, scales, strict=True)])
+
+
+def fuse_scores(scores: Sequence[Scores], scales: Sequence[Scale], rule: FusionRule) -> Scores:
+    """:param scores: each member's, shaped (clips,). Only the mean uses the weights."""
+    columns = standardised(scores, scales)
     if rule == "mean":
-        return np.average(standardised, axis=1, weights=[member.weight for member in members])
-    return standardised.max(axis=1) if rule == "max" else standardised.min(axis=1)
-
-
-def _standardised(member: MemberScores) -> Scores:
-    if not member.normal.std() > 0:
-        raise UserError(
-            f"Cannot standardise {member.name}: its {len(member.normal)} held-out score(s) have no spread. "
-            "Add training clips, or raise --set training.held_out=SHARE."
-        )
-    return (member.scores - member.normal.mean()) / member.normal.std()
+        return np.average(columns, axis=1, weights=[scale.weight for scale in scales])
+    return columns.max(axis=1) if rule == "max" else columns.min(axis=1)

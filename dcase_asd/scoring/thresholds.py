@@ -23,7 +23,9 @@ _SIGNIFICANCE = 0.05
 
 class Threshold(Schema):
     value: float  # a larger score is an anomaly
-    rule: Rule | Literal["student-t"]  # the rule that set it, which is not the chosen one if that could not be used
+    rule: (
+        Rule | Literal["student-t", "test-median"]
+    )  # the rule that set it, which is not the chosen one if that could not be used
     quantile: float  # the share of normal clips meant to stay below it
     clips: int  # how many held-out scores it rests on
     remark: str = ""

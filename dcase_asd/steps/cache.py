@@ -30,7 +30,8 @@ def cache(*, free: Sequence[str] = (), workspace: WorkspaceLike = None, progress
         if name[:ID_LENGTH] not in choices and name not in choices:
             raise UserError(unknown("part of the cache", name, choices))
     datasets = [store.dataset(name) for name in store.dataset_names()] if "unused" in free else []
-    in_use = {clip.digest for dataset in datasets for clip in dataset.clips}
+    in_use = {clip.digest for dataset in datasets for clip in (*dataset.clips, *dataset.supplemental)}
+    in_use |= {file.digest for one in datasets for files in one.embeddings.values() for file in files.values()}
     for entry in before:
         if {"all", entry.kind, entry.key, entry.key[:ID_LENGTH]} & set(free):
             cached.free(entry)

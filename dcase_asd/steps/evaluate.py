@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
 
-from dcase_asd.challenge.editions import PARTS, Edition, Part, edition_of
+from dcase_asd.challenge.edition_file import read_edition
+from dcase_asd.challenge.editions import PARTS, Edition, Part
 from dcase_asd.challenge.ground_truth import GroundTruth, read_ground_truth, where_to_get
 from dcase_asd.data.dataset import Dataset
 from dcase_asd.errors import UserError
@@ -16,7 +16,7 @@ from dcase_asd.evaluation.outside import common_editions, either, find_runs, out
 from dcase_asd.evaluation.ranking import rank_systems
 from dcase_asd.evaluation.records import Leaderboard, NothingToEvaluate, TestSet
 from dcase_asd.evaluation.workspace_runs import development_truth, results_of_runs
-from dcase_asd.files import AnyPath
+from dcase_asd.files import AnyPath, as_paths
 from dcase_asd.options import takes
 from dcase_asd.pipeline.lookup import Lookup
 from dcase_asd.progress import SILENT, Progress
@@ -31,6 +31,7 @@ class EvaluationRequest:
     paths: AnyPath | Sequence[AnyPath] = ()
     _: KW_ONLY
     year: int | str | None = None
+    edition: AnyPath | None = None  # a file with the rules for `paths`
     recipes: Sequence[str | Path] = ()
     machines: Sequence[str] = ()
     part: Part | None = None
@@ -45,7 +46,7 @@ class EvaluationRequest:
 
     @property
     def outside(self) -> list[Path]:
-        return [Path(self.paths)] if isinstance(self.paths, str | PathLike) else [Path(path) for path in self.paths]
+        return as_paths(self.paths)
 
 
 @takes(EvaluationRequest)
@@ -65,6 +66,8 @@ def leaderboard_for(request: EvaluationRequest) -> Leaderboard:
     if request.outside:
         return _evaluate_outside_systems(request)
     dataset = request.store.dataset_to_evaluate(request.year)
+    if request.edition:
+        dataset = replace(dataset, edition=read_edition(Path(request.edition), dataset.name))
     return evaluate_runs(request, dataset, _chosen_runs(request, dataset))
 
 
@@ -102,7 +105,7 @@ def evaluate_runs(request: EvaluationRequest, dataset: Dataset, runs: Sequence[R
 def _evaluate_outside_systems(request: EvaluationRequest) -> Leaderboard:
     store = request.store
     with ExitStack() as open_zips:
-        found = find_runs(request.outside, None if request.year is None else edition_of(request.year), open_zips)
+        found = find_runs(request.outside, store.editions(request.year, request.edition), open_zips)
         parts = {run.files.part for run in found}
         wanted = request.part or ("eval" if request.ground_truth and "eval" in parts else None)
         part = _choose_part(wanted, parts, "The score files")

@@ -48,7 +48,7 @@ def explain(request: ExplainRequest) -> Explanation:
     group = saved.group_of(path, request)
     model = load_model(saved.files[Section.of(group)], request.device)
     if not isinstance(model, Detector):
-        raise UserError(f"{model.recipe.name} is an ensemble. Explain the clip with one of its members.")
+        raise UserError(f"{model.record.recipe['name']} is an ensemble. Explain the clip with one of its members.")
     segment = Segment(path)
     findings = _findings(
         ExplainedClip(segment, group, stages.features(model.features, [segment]), model, saved.dataset)

@@ -26,7 +26,7 @@ from dcase_asd.steps.submitted_systems import (
     described_by,
     select_systems,
 )
-from dcase_asd.steps.validate import fault_lines, validate
+from dcase_asd.steps.validate import fault_lines, validate_as
 
 USUAL_FOLDERS = (Path(), DEFAULT_OUTPUT)
 TEAM_FILE = "team.yaml"
@@ -69,10 +69,10 @@ def package(request: PackageRequest) -> Submission:
     team_file = find_file(request.team, TEAM_FILE, request.look_in)
     report_file = find_file(request.report, REPORT_FILE, request.look_in)
     authors, team_faults = _read_team(team_file)
-    faults = [*_system_faults(selection), *_report_faults(report_file), *team_faults]
+    entries = described_by(authors, selection.systems, request.progress)
+    faults = [*_system_faults(selection), *_report_faults(report_file), *team_faults, *_questions(entries)]
     _refuse_any([fault for fault in faults if fault.severity == "error" or not rehearsal], edition)
 
-    entries = described_by(authors, selection.systems, request.progress)
     pdf = read_limited(report_file, MAX_REPORT_BYTES) if report_file else placeholder_report()
     audio = " on synthetic audio" if selection.synthetic else ""
     notice = f"A rehearsal{audio}. It is not a submission: do not send it in."
@@ -110,6 +110,17 @@ def _read_team(path: Path | None) -> tuple[Team, list[Fault]]:
     if team.has_placeholders:
         return team, [Fault("incomplete", f"{path} still has {PLACEHOLDER} in it. Fill in your own details.")]
     return team, []
+
+
+def _questions(systems: Sequence[Candidate]) -> Iterator[Fault]:
+    for system in systems:
+        if keys := [key for key, value in system.facts.description.items() if value == PLACEHOLDER]:
+            lines = "".join(f"\n      {key}: ..." for key in keys)
+            yield Fault(
+                "incomplete",
+                f"{system.name} has a plug-in or stored embeddings, so only you know what it uses. Say so in the team "
+                f'file, with "none" where nothing applies:\nsystems:\n  {system.key}:\n    description:{lines}',
+            )
 
 
 def _report_faults(path: Path | None) -> list[Fault]:
@@ -173,7 +184,7 @@ def _validated(content: bytes, edition: Edition, rehearsal: bool) -> tuple[Fault
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder) / "draft.zip"
         draft.write_bytes(content)
-        result = validate(draft, year=edition.name, rehearsal=rehearsal)
+        result = validate_as(draft, [edition], rehearsal)
     _refuse_any([Fault("error", line) for line in fault_lines(result.errors)], edition)
     return result.warnings
 

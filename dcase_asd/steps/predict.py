@@ -8,9 +8,11 @@ from typing import NamedTuple
 from dcase_asd.challenge.editions import Domain, Group, Section
 from dcase_asd.data.audio import AUDIO_SUFFIXES, check_audio
 from dcase_asd.data.dataset import Segment
+from dcase_asd.data.embedding_files import SUFFIX, is_embedding, read_embedding
 from dcase_asd.data.layout import walk
 from dcase_asd.detectors.fusion import Model
 from dcase_asd.errors import UserError, bulleted, listing
+from dcase_asd.files import as_paths
 from dcase_asd.options import takes
 from dcase_asd.pipeline.clips import ClipStages
 from dcase_asd.progress import Progress
@@ -66,13 +68,12 @@ def predict(request: PredictRequest) -> list[Prediction]:
 @takes(PredictRequest)
 def predict_each(request: PredictRequest) -> list[Prediction]:
     saved, stages = saved_models(request), ClipStages(request.device, request.progress)
-    given = [request.clips] if isinstance(request.clips, str | Path) else request.clips
-    paths = list(dict.fromkeys(_audio_files(given, request.progress)))
+    paths = list(dict.fromkeys(_audio_files(as_paths(request.clips), request.progress)))
     predictions: dict[Path, Prediction] = {}
     by_file: dict[Path, dict[Path, Group]] = {}
     for path in paths:
         try:
-            check_audio(path)
+            (read_embedding if is_embedding(path) else check_audio)(path)
             group = saved.group_of(path, request)
             by_file.setdefault(saved.files[Section.of(group)], {})[path] = group
         except (UserError, OSError) as error:
@@ -122,14 +123,15 @@ def _failed(path: Path, error: UserError | OSError) -> Prediction:
     return Prediction(path, None, None, None, None, None, cause=cause)
 
 
-def _audio_files(clips: Sequence[str | Path], progress: Progress) -> Iterator[Path]:
-    for given in map(Path, clips):
+def _audio_files(clips: Sequence[Path], progress: Progress) -> Iterator[Path]:
+    for given in clips:
         if not given.is_dir():
             yield given
             continue
         files = sorted(entry.path for _, entry in walk(given, None))
-        if others := [file for file in files if not file.lower().endswith(AUDIO_SUFFIXES)]:
+        suffixes = AUDIO_SUFFIXES if any(file.lower().endswith(AUDIO_SUFFIXES) for file in files) else SUFFIX
+        if others := [file for file in files if not file.lower().endswith(suffixes)]:
             progress.note(f"Left out, {len(others):,} file(s): not in a format that is read ({listing(others, 4)}).")
         if len(others) == len(files):
             raise UserError(f"{given} holds no audio files.")
-        yield from (Path(file) for file in files if file.lower().endswith(AUDIO_SUFFIXES))
+        yield from (Path(file) for file in files if file.lower().endswith(suffixes))

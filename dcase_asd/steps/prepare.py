@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from os import PathLike
 from pathlib import Path
 
-from dcase_asd.challenge.editions import PARTS, Part, edition_of
+from dcase_asd.challenge.edition_file import assumed_edition, read_edition
+from dcase_asd.challenge.editions import PARTS, Edition, Part, edition_of, is_later_year
 from dcase_asd.data.dataset import Dataset, choose_machines
+from dcase_asd.data.inspection import Source
 from dcase_asd.data.own_layout import Role
-from dcase_asd.data.scan import Source
+from dcase_asd.data.scan import DataSpec
 from dcase_asd.errors import UserError
-from dcase_asd.files import AnyPath
+from dcase_asd.files import AnyPath, as_paths
 from dcase_asd.options import takes
 from dcase_asd.progress import SILENT, Progress
 from dcase_asd.workspace import manifest
@@ -24,6 +25,8 @@ Folders = AnyPath | Sequence[AnyPath] | None
 class DataOptions:
     """What the user says about the data, for `prepare` and `run`. Each role takes a folder or several."""
 
+    edition: AnyPath | None = None  # a file with the edition's rules
+    labels: AnyPath | None = None  # a table of labels for training clips
     train: Folders = None
     test_normal: Folders = None
     test_faulty: Folders = None
@@ -40,13 +43,13 @@ class DataOptions:
         }
         for role, given in roles.items():
             if given:
-                yield role, [Path(given)] if isinstance(given, str | PathLike) else [Path(one) for one in given]
+                yield role, as_paths(given)
 
 
 @dataclass(frozen=True)
 class PrepareRequest(DataOptions):
     year: int | str
-    data: AnyPath | None = None
+    data: Folders = None
     _: KW_ONLY
     download: bool = False
     parts: Sequence[Part] = PARTS
@@ -60,27 +63,44 @@ def prepare(request: PrepareRequest) -> Dataset:
     """Scan an edition's data or your own recordings, which are only read.
 
     :param year: an edition, or a name of your choice for your own recordings.
+    :param data: a folder or a zip. An edition may have several, such as its development and its evaluation set.
     :param parts: which of them `download` fetches.
     :param train: like `test_normal`, `test_faulty`, `test` and `ignore`, folders of your own recordings with that role.
     """
     name, store, progress = _dataset_name(request.year), Workspace(request.workspace), request.progress
-    edition, machines = edition_of(name) if name.isdecimal() else None, request.machines
-    if request.download == (request.data is not None):
+    edition, machines = _edition(name, request.edition), request.machines
+    if request.download == bool(request.data):
         raise UserError("Give either --data DIR, with audio that you have, or --download.")
     if edition and (roles := [role for role, _ in request.folders_by_role() if role != "ignore"]):
         raise UserError(f"--{roles[0]} is for your own recordings. Use --name in place of --year.")
-    if request.data is not None:
-        sources = _sources(Path(request.data), request)
+    if request.data:
+        first, *others = as_paths(request.data)
+        if others and not edition:
+            raise UserError(
+                "Your own recordings take one --data. Add other folders with --train or the --test options."
+            )
+        sources = [*_sources(first, request), *map(Source, others)]
         _check_sources(sources, store)
     store.create()
     if request.download:
         from dcase_asd.data.download import download_edition
 
+        if is_later_year(name):
+            raise UserError(f"This release does not know where {name} is published. Download it, and pass --data DIR.")
         edition, folder = edition_of(name), store.data_folder(name) / "downloads"
         chosen = choose_machines(machines, edition.machines) if machines else ()
         download_edition(edition, chosen, folder, store.ground_truth_folder(name), progress, parts=request.parts)
         sources, machines = [Source(folder)], ()  # earlier downloads stay part of the data set
-    return manifest.prepare(store.data_folder(name), edition, sources, machines, progress)
+    spec = DataSpec(name, edition, sources, machines, Path(request.labels) if request.labels else None)
+    return manifest.prepare(store.data_folder(name), spec, progress)
+
+
+def _edition(name: str, file: AnyPath | None) -> Edition | None:
+    if file is not None:
+        return read_edition(Path(file), name)
+    if is_later_year(name):
+        return assumed_edition(name)
+    return edition_of(name) if name.isdecimal() else None
 
 
 def _dataset_name(year: int | str) -> str:

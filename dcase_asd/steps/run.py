@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import NamedTuple
 
 from dcase_asd.data.dataset import Dataset
@@ -15,14 +14,15 @@ from dcase_asd.pipeline.request import Request
 from dcase_asd.pipeline.resolve import resolve_to_train
 from dcase_asd.pipeline.scores import write_scores
 from dcase_asd.steps.evaluate import EvaluationRequest, evaluate_runs
-from dcase_asd.steps.prepare import DataOptions, prepare
+from dcase_asd.steps.fuse import fused_again
+from dcase_asd.steps.prepare import DataOptions, Folders, prepare
 from dcase_asd.workspace.run import Run
 from dcase_asd.workspace.store import Workspace
 
 
 @dataclass(frozen=True)
 class RunRequest(Request, DataOptions):
-    data: str | Path | None = None
+    data: Folders = None
 
 
 class Outcome(NamedTuple):
@@ -36,15 +36,17 @@ def run(request: RunRequest) -> Outcome:
     """`prepare` if `data` is given, then `train`, `score`, `threshold` and `evaluate`."""
     dataset = _dataset(request)
     done, decisions = train_score_decide(request, dataset)
-    return Outcome(done, decisions, leaderboard_of(request.store, dataset, request.machines))
+    return Outcome(done, decisions, leaderboard_of(request.store, done.dataset, request.machines))
 
 
 def train_score_decide(request: Request, dataset: Dataset) -> tuple[Run, list[Decisions]]:
+    if fused := fused_again(request, dataset):
+        return fused.run, fused.decisions
     resolved = resolve_to_train(request, dataset)
     with resolved.run.locked(request.progress):
         train_models(resolved)
         write_scores(resolved)
-        return resolved.run, write_decisions(resolved)
+        return resolved.run, write_decisions(resolved.run, resolved.machines)
 
 
 def leaderboard_of(store: Workspace, dataset: Dataset, machines: Sequence[str]) -> Leaderboard | None:

@@ -114,7 +114,8 @@ def _in_workspace(choice: ModelChoice) -> SavedModels:
     dataset = store.dataset(choice.year)
     lookup = Lookup(store, dataset, choice.recipe)
     run = lookup.trained_run(choice.seed)
-    lookup.recipe_of(run.system)
+    if not run.system.fused:  # whose members are checked as they are loaded
+        lookup.recipe_of(run.system)
     models = run.saved_models()
     if not models:
         raise run.lacks_model(dataset.machines)

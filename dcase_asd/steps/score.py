@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from dcase_asd.challenge.editions import PARTS
+from dcase_asd.data.dataset import Dataset
 from dcase_asd.errors import UserError
 from dcase_asd.options import takes
 from dcase_asd.pipeline.decisions import Decisions, write_decisions
@@ -11,6 +12,7 @@ from dcase_asd.pipeline.models import is_ready, save_ready_models
 from dcase_asd.pipeline.request import Request
 from dcase_asd.pipeline.resolve import ResolvedRecipe, resolve_to_score
 from dcase_asd.pipeline.scores import write_scores
+from dcase_asd.steps.fuse import fused_again
 from dcase_asd.workspace.run import Run
 
 
@@ -20,11 +22,12 @@ def score(request: Request) -> Run:
 
     It trains no network, but it does fit another scorer or threshold on one that is trained.
     """
-    resolved = _resolve(request)
-    if not any(map(resolved.run.dataset.test_clips, PARTS)):
-        raise UserError(
-            f"{resolved.run.dataset.name} has no test clips. Score any recording with: dcase-asd predict CLIP"
-        )
+    dataset = request.store.refreshed_dataset(request.year, request.progress)
+    if not any(map(dataset.test_clips, PARTS)):
+        raise UserError(f"{dataset.name} has no test clips. Score any recording with: dcase-asd predict CLIP")
+    if fused := fused_again(request, dataset):
+        return fused.run
+    resolved = resolve_without_training(request, dataset)
     with resolved.run.locked(request.progress):
         save_ready_models(resolved)
         write_scores(resolved)
@@ -34,16 +37,18 @@ def score(request: Request) -> Run:
 @takes(Request)
 def threshold(request: Request) -> tuple[Run, list[Decisions]]:
     """Set the thresholds and write the decision files, scoring first where that is needed."""
-    resolved = _resolve(request)
+    dataset = request.store.refreshed_dataset(request.year, request.progress)
+    if fused := fused_again(request, dataset):
+        return fused.run, fused.decisions
+    resolved = resolve_without_training(request, dataset)
     with resolved.run.locked(request.progress):
         save_ready_models(resolved)
         write_scores(resolved)
-        return resolved.run, write_decisions(resolved)
+        return resolved.run, write_decisions(resolved.run, resolved.machines)
 
 
-def _resolve(request: Request) -> ResolvedRecipe:
+def resolve_without_training(request: Request, dataset: Dataset) -> ResolvedRecipe:
     store = request.store
-    dataset = store.refreshed_dataset(request.year, request.progress)
     lookup = Lookup(store, dataset, request.recipe, request.all_settings)
     resolved = resolve_to_score(request, lookup)
     if lookup.find_run(request.seed):
@@ -51,4 +56,4 @@ def _resolve(request: Request) -> ResolvedRecipe:
     if not any(is_ready(resolved, plan) for plan in resolved.plan):
         raise lookup.not_trained(request.seed)
     system = store.add_system(dataset, resolved.run.system, request.progress)
-    return replace(resolved, run=store.run(dataset, system, resolved.run.seed))
+    return replace(resolved, run=store.run(resolved.run.dataset, system, resolved.run.seed))

@@ -7,11 +7,12 @@ from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from dcase_asd.challenge.editions import Edition, Group, Part, edition_of
+from dcase_asd.challenge.edition_file import read_edition
+from dcase_asd.challenge.editions import Edition, Group, Part
 from dcase_asd.challenge.locations import Location
 from dcase_asd.challenge.score_files import read_decisions, read_scores
 from dcase_asd.challenge.submission.archive import Entry
-from dcase_asd.challenge.submission.layout import MAX_SYSTEMS
+from dcase_asd.challenge.submission.layout import MAX_SYSTEMS, PLACEHOLDER
 from dcase_asd.challenge.submission.meta import MAX_ABBREVIATION, SystemFacts
 from dcase_asd.challenge.submission.team import SystemNotes, Team
 from dcase_asd.challenge.system_files import SystemFiles
@@ -24,6 +25,7 @@ from dcase_asd.evaluation.workspace_runs import development_results
 from dcase_asd.files import AnyPath
 from dcase_asd.pipeline.lookup import Lookup
 from dcase_asd.progress import SILENT, Progress
+from dcase_asd.workspace.records import SystemRecord
 from dcase_asd.workspace.run import Run
 from dcase_asd.workspace.store import Workspace, WorkspaceLike
 
@@ -37,6 +39,7 @@ class SystemChoice:
     recipes: Sequence[str | Path] = ()
     _: KW_ONLY
     year: int | str | None = None
+    edition: AnyPath | None = None
     team: AnyPath | None = None
     seed: int | None = None
     systems: Sequence[AnyPath] = ()
@@ -71,12 +74,15 @@ def select_systems(choice: SystemChoice) -> Selection:
     dataset = _challenge_data(workspace, year) if choice.recipes or not outside else None
     runs = []
     if dataset:
+        if choice.edition:
+            dataset = replace(dataset, edition=read_edition(Path(choice.edition), dataset.name))
         runs = [Lookup(workspace, dataset, recipe).trained_run(choice.seed) for recipe in choice.recipes]
         runs = runs or _obvious_runs(workspace, dataset, choice.seed, progress)
-        year = dataset.name
     if len({run.folder for run in runs}) < len(runs):
         raise UserError(f"A system is named twice: {listing(run.name for run in runs)}. Give each --recipe once.")
-    edition, others = _outside_systems(outside, year)
+    edition, others = _outside_systems(
+        outside, [dataset.edition] if dataset else workspace.editions(year, choice.edition)
+    )
     if len(runs) + len(others) > MAX_SYSTEMS:
         names = listing([*(run.name for run in runs), *(other.name for other in others)], 20)
         raise UserError(f"At most {MAX_SYSTEMS} systems may be submitted. Choose with --recipe or --system: {names}.")
@@ -131,7 +137,7 @@ def _from_run(run: Run, progress: Progress) -> Candidate:
         facts = SystemFacts(
             name=run.name,
             summary=system.summary,
-            description=system.description.model_dump(),
+            description=_description(system),
             complexity={"total_parameters": max((model.parameters for model in run.models().values()), default=None)},
             external_datasets=[_name_and_address(model) for model in system.external_models],
             results=development_results(run),
@@ -147,6 +153,15 @@ def _from_run(run: Run, progress: Progress) -> Candidate:
         )
 
 
+def _description(system: SystemRecord) -> dict[str, str | int | None]:
+    """What a plug-in or a stored embedding may hide is left for the team file to say."""
+    description = system.description.model_dump()
+    unknown_keys = [
+        key for key in ("data_augmentation", "external_data_usage") if system.is_opaque and not description[key]
+    ]
+    return description | dict.fromkeys(unknown_keys, PLACEHOLDER)
+
+
 def _name_and_address(model: str) -> tuple[str, str | None]:
     """A folder has no address, and its path is nothing to publish."""
     if re.fullmatch(r"\w[\w.-]*/[\w.-]+", model) and not Path(model).exists():
@@ -154,10 +169,10 @@ def _name_and_address(model: str) -> tuple[str, str | None]:
     return Path(model).name, None
 
 
-def _outside_systems(paths: Sequence[Path], year: int | str | None) -> tuple[Edition, list[Candidate]]:
+def _outside_systems(paths: Sequence[Path], choices: Sequence[Edition]) -> tuple[Edition, list[Candidate]]:
     with ExitStack() as open_zips:
-        runs = find_runs(paths, None if year is None else edition_of(year), open_zips)
-        editions = common_editions(runs) if year is None else [edition_of(year)]
+        runs = find_runs(paths, choices, open_zips)
+        editions = common_editions(runs) if runs else choices
         if len(editions) > 1:
             raise UserError(f"The score files may be of {either(editions)}. Choose one with --year.")
         parts: dict[tuple[str, int | None], dict[Part, SystemFiles]] = {}

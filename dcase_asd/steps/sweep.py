@@ -91,7 +91,7 @@ def sweep(
             progress.note(f"{done}/{len(pending)} {'failed' if failure else 'done'}: {job}")
             task.update(done)
     succeeded = dict.fromkeys(job.year for job in jobs if job not in failures)
-    boards = [leaderboard_of(store, datasets[year], machines) for year in succeeded]
+    boards = [leaderboard_of(store, store.dataset(year), machines) for year in succeeded]
     return Sweep(jobs, failures, [board for board in boards if board])
 
 
@@ -111,6 +111,7 @@ def _is_done(store: Workspace, dataset: Dataset, job: SweepJob, machines: Sequen
     try:
         system = Lookup(store, dataset, job.recipe, job.settings).definition.system
         chosen = dataset.choose_machines(machines)
+        dataset = store.with_embeddings(dataset, system.inputs, chosen, SILENT)
     except UserError:
         return False  # the job will fail with this message, in its turn
     run = store.run(dataset, system, job.seed)

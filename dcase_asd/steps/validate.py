@@ -1,16 +1,19 @@
 """Check anyone's submission, zipped or not, for everything that would keep the organisers from scoring it."""
 
-import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dcase_asd.challenge.editions import Edition, edition_of
+from dcase_asd.challenge.editions import Edition, is_later_year
 from dcase_asd.challenge.locations import files_in
 from dcase_asd.challenge.submission import check_archive as checks
 from dcase_asd.challenge.submission.faults import Fault, unreadable
 from dcase_asd.challenge.submission.layout import LABEL, REHEARSAL_MARK, TASK
+from dcase_asd.challenge.system_files import edition_of_files
 from dcase_asd.errors import UserError, listing
+from dcase_asd.files import AnyPath
+from dcase_asd.workspace.store import Workspace, WorkspaceLike
 
 
 @dataclass(frozen=True)
@@ -40,17 +43,34 @@ class Validation:
         }
 
 
-def validate(path: str | os.PathLike[str], *, year: int | str | None = None, rehearsal: bool = False) -> Validation:
+def validate(
+    path: AnyPath,
+    *,
+    year: int | str | None = None,
+    edition: AnyPath | None = None,
+    rehearsal: bool = False,
+    workspace: WorkspaceLike = None,
+) -> Validation:
     """List all faults of a submission. Nothing is unpacked.
 
     :param year: the edition; by default the files' names tell it.
+    :param edition: a file with the rules, for a year that this release does not know and the workspace does not hold.
     :param rehearsal: let files, clips, the team's details and the report be incomplete. All else is checked as ever.
     """
-    path, edition = Path(path), None if year is None else edition_of(year)
+    named = re.search(rf"{TASK}_(\d{{4}})\.zip$", str(path))
+    if year is None and edition is None and named and is_later_year(named[1]):
+        year = named[1]
+    return validate_as(Path(path), Workspace(workspace).editions(year, edition), rehearsal)
+
+
+def validate_as(path: Path, choices: Sequence[Edition], rehearsal: bool) -> Validation:
+    edition = choices[0] if len(choices) == 1 else None
     try:
         with files_in(path) as found:
             files = checks.of_this_task({_own_name(path) / name: file for name, file in found.items()})
-            edition, faults = (edition, []) if edition else _work_out_edition(files)
+            if edition and not edition.machines:
+                edition = edition_of_files(edition, {name.name: file for name, file in files.items()}, lambda _: False)
+            edition, faults = (edition, []) if edition else _work_out_edition(files, choices)
             faults += checks.check_archive(files, edition)
     except UserError as error:
         if not path.exists():
@@ -86,8 +106,8 @@ def _own_name(path: Path) -> str:
     return name if path.is_dir() and (name == TASK or LABEL.fullmatch(name)) else ""
 
 
-def _work_out_edition(files: checks.Files) -> tuple[Edition | None, list[Fault]]:
-    editions = checks.candidate_editions(files)
+def _work_out_edition(files: checks.Files, choices: Sequence[Edition]) -> tuple[Edition | None, list[Fault]]:
+    editions = checks.candidate_editions(files, choices)
     if len(editions) < 2:
         return next(iter(editions), None), []
     years = listing(edition.name for edition in editions)

@@ -4,13 +4,20 @@ from typing import Any
 
 from dcase_asd.challenge.editions import EDITIONS, Edition, Section, own_edition
 from dcase_asd.challenge.names import parse_clip_name
-from dcase_asd.data.dataset import Clip
+from dcase_asd.data.dataset import Clip, Inputs
 from dcase_asd.data.own_layout import Role, clip_role, role_of
-from dcase_asd.detectors.records import AnyRecord
+from dcase_asd.detectors.fusion import MemberScores, scales_of
+from dcase_asd.detectors.records import AnyRecord, DetectorRecord, SectionScales
 from dcase_asd.features.spectral_views import SpectralViews
 from dcase_asd.scoring.thresholds import ThresholdRule
 from dcase_asd.training.settings import Training
 from dcase_asd.workspace.records import ModelStamp, Stamp
+
+_BUILT_IN_KINDS = {
+    *("waveform", "log-mel", "rank-pooled-log-mel", "spectral-views", "pretrained"),
+    *("dense-autoencoder", "lenet", "mobilenet-v2", "protopnet", "multibranch"),
+    *("network", "log-odds", "selective-mahalanobis", "gmm", "knn"),
+}
 
 
 def migrate_manifest(name: str, stored: dict[str, Any]) -> dict[str, Any]:
@@ -20,7 +27,7 @@ def migrate_manifest(name: str, stored: dict[str, Any]) -> dict[str, Any]:
     sources = [[path, role, role or ""] for path, role in stored["sources"]]
     if not edition.is_challenge:
         sources += _stated_roles(clips, stored["folders"], stored["sources"][0][0])
-    return stored | {"edition": edition.model_dump(mode="json"), "sources": sources}
+    return stored | {"edition": edition.model_dump(mode="json"), "sources": sources, "labels": None, "supplemental": []}
 
 
 def _stated_roles(clips: list[Clip], folders: list[str], data: str) -> list[list[str]]:
@@ -47,7 +54,11 @@ def migrate_recipe(recipe: dict[str, Any]) -> dict[str, Any]:
 
 
 def migrate_system(stored: dict[str, Any]) -> dict[str, Any]:
-    return stored | {"recipe": migrate_recipe(stored["recipe"])}
+    recipe = stored["recipe"]
+    recipes = [member["recipe"] for member in recipe["members"]] if "members" in recipe else [recipe]
+    kinds = {one[part]["kind"] for one in recipes for part in ("features", "network", "scorer") if one[part]}
+    inputs = Inputs(labels=bool(stored["description"]["attribute_usage"]))
+    return stored | {"recipe": migrate_recipe(recipe), "inputs": inputs, "is_opaque": not kinds <= _BUILT_IN_KINDS}
 
 
 def migrate_model(header: dict[str, Any]) -> dict[str, Any]:
@@ -57,6 +68,7 @@ def migrate_model(header: dict[str, Any]) -> dict[str, Any]:
     migrated = header | {"edition": edition, "held_out": held_out, "recipe": migrate_recipe(header["recipe"])}
     if header["members"]:
         migrated["members"] = [migrate_model(member) for member in header["members"]]
+        migrated |= {"rule": header["recipe"]["fusion"], "scales": _scales(migrated)}
         dropped = {"dataset", "classes", "window_frames", "feature_size", "history", "clips"}
     else:
         migrated["components"] = None
@@ -67,6 +79,17 @@ def migrate_model(header: dict[str, Any]) -> dict[str, Any]:
 def migrate_model_stamp(stamp: Stamp, record: AnyRecord) -> ModelStamp:
     """Format 1 keyed scores by the whole model file."""
     return ModelStamp(scope=record.trained_on, sections=tuple(record.thresholds), scores_key=stamp.digest)
+
+
+def _scales(fusion: dict[str, Any]) -> list[SectionScales]:
+    """Format 1 worked them out again for each clip."""
+    members = [DetectorRecord.model_validate(member) for member in fusion["members"]]
+    weights = [member["weight"] for member in fusion["recipe"]["members"] for _ in member["seeds"]]
+    scales = []
+    for section in (Section(one["machine"], one["section"]) for one in fusion["calibrations"]):
+        own = zip((member for member in members if section in member.thresholds), weights, strict=True)
+        scales.append(scales_of([MemberScores(m.recipe["name"], m.held_out, weight) for m, weight in own], section))
+    return scales
 
 
 def _edition(name: str, sections: list[Section]) -> Edition:

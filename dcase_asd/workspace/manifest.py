@@ -7,27 +7,31 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from dcase_asd.challenge.edition_file import assumptions, edition_yaml, read_edition
 from dcase_asd.challenge.editions import Edition
 from dcase_asd.data.dataset import Clip, Dataset, is_present
-from dcase_asd.data.scan import Source, file_state, scan
+from dcase_asd.data.inspection import Source
+from dcase_asd.data.scan import DataSpec, scan
 from dcase_asd.errors import listing
-from dcase_asd.files import file_digest, write_atomically
+from dcase_asd.files import file_digest, file_state, write_atomically
 from dcase_asd.formats import FORMAT, parse_versioned
 from dcase_asd.locks import locked
 from dcase_asd.progress import Progress
+from dcase_asd.workspace.embedding_index import read_indexes
 from dcase_asd.workspace.format_1 import migrate_manifest
 from dcase_asd.yaml_files import checked
 
 FILE_NAME = "manifest.json"
+EDITION_FILE = "edition.yaml"
 
 
-def prepare(
-    folder: Path, edition: Edition | None, sources: Sequence[Source], machines: Sequence[str], progress: Progress
-) -> Dataset:
+def prepare(folder: Path, spec: DataSpec, progress: Progress) -> Dataset:
     """Scan the sources and record them in `folder`. Clips unchanged since the last scan are not read again."""
     with locked(folder, f"the data of {folder.name}", progress):
         stored = _read(folder) if (folder / FILE_NAME).exists() else None
-        return _scan(folder, edition, sources, machines, stored, progress)
+        if stored and spec.edition and spec.edition.origin == "assumed":
+            spec = spec._replace(edition=_corrected_edition(folder, stored))
+        return _scan(folder, spec, stored, progress)
 
 
 def read(folder: Path) -> Dataset:
@@ -43,66 +47,86 @@ def refresh(folder: Path, progress: Progress) -> Dataset:
         data, *others = (source.path for source in sources)
         if not all(map(is_present, [data, *(path for path in others if not path.is_relative_to(data))])):
             return _dataset(folder, stored)
+        edition, labels = _corrected_edition(folder, stored), stored["labels"] and folder / stored["labels"]
         sources = [source for source in sources if source.path.exists()]
-        edition = checked(Edition, stored["edition"], folder / FILE_NAME)
-        return _scan(folder, edition if edition.is_challenge else None, sources, stored["machines"], stored, progress)
+        spec = DataSpec(folder.name, edition if edition.is_challenge else None, sources, stored["machines"], labels)
+        return _scan(folder, spec, stored, progress)
 
 
 def with_edits_noticed(dataset: Dataset) -> Dataset:
-    """Takes in the clips that were changed or deleted since the scan, so that their results count as out of date.
+    """Takes in the files that were changed or deleted since the scan, so that their results count as out of date.
 
     It writes nothing. New files, and folders that cannot be reached, are no reason to doubt a result.
     """
-    clips = []
-    for clip in dataset.clips:
-        file = f"{dataset.folders[clip.source]}/{clip.path}"  # far faster than joining paths
-        try:
-            is_same = file_state(os.stat(file)) == clip.stat  # noqa: PTH116
-            clips.append(clip if is_same else clip._replace(digest=file_digest(Path(file))))
-        except OSError as error:
-            if not (isinstance(error, FileNotFoundError) and is_present(Path(file).parent)):
-                clips.append(clip)
-    return replace(dataset, clips=tuple(clips))
+
+    def current(clips: Sequence[Clip]) -> tuple[Clip, ...]:
+        digests = (_digest_now(f"{dataset.folders[c.source]}/{c.path}", c.stat, c.digest) for c in clips)
+        return tuple(c if d == c.digest else c._replace(digest=d) for c, d in zip(clips, digests, strict=True) if d)
+
+    embeddings = {
+        folder: {key: one._replace(digest=_digest_now(one.path, one.stat, one.digest)) for key, one in files.items()}
+        for folder, files in dataset.embeddings.items()
+    }
+    return replace(
+        dataset, clips=current(dataset.clips), supplemental=current(dataset.supplemental), embeddings=embeddings
+    )
 
 
-def _scan(
-    folder: Path,
-    edition: Edition | None,
-    sources: Sequence[Source],
-    machines: Sequence[str],
-    stored: dict[str, Any] | None,
-    progress: Progress,
-) -> Dataset:
+def _digest_now(file: str, stat: str, digest: str) -> str:
+    """Empty if the file was deleted. It takes text, as making a `Path` would take longer than the check."""
+    try:
+        return digest if file_state(os.stat(file)) == stat else file_digest(Path(file))  # noqa: PTH116
+    except OSError as error:
+        return "" if isinstance(error, FileNotFoundError) and is_present(Path(file).parent) else digest
+
+
+def _corrected_edition(folder: Path, stored: dict[str, Any]) -> Edition:
+    """The stored edition, or its file in the workspace if the user has edited that."""
+    edition, path = checked(Edition, stored["edition"], folder / FILE_NAME), folder / EDITION_FILE
+    if edition.origin not in ("assumed", "user") or not path.exists():
+        return edition
+    written = read_edition(path, edition.name)
+    return edition if edition_yaml(written) == edition_yaml(edition) else written
+
+
+def _scan(folder: Path, spec: DataSpec, stored: dict[str, Any] | None, progress: Progress) -> Dataset:
     known = _dataset(folder, stored) if stored else None
-    unpacked = folder / "unpacked"
-    dataset = scan(folder.name, edition, sources, machines, unpack_into=unpacked, known=known, progress=progress)
+    dataset = scan(spec, unpack_into=folder / "unpacked", known=known, progress=progress)
+    edition = dataset.edition
     header = {
         "format": FORMAT,
-        "edition": dataset.edition.model_dump(mode="json"),
-        "sources": [[_portable(source.path, folder), source.role, source.prefix] for source in sources],
-        "machines": list(machines),
+        "edition": edition.model_dump(mode="json"),
+        "sources": [[_portable(source.path, folder), source.role, source.prefix] for source in spec.sources],
+        "machines": list(spec.machines),
+        "labels": spec.labels and _portable(spec.labels, folder),
         "folders": [_portable(source, folder) for source in dataset.folders],
         "synthetic": dataset.synthetic,
         "columns": list(Clip._fields),
     }
     if known and known.clips != dataset.clips and (changes := _changes(known, dataset)):
         progress.note(f"Since {dataset.name} was last prepared: {changes}.")
-    if not (stored and known and known.clips == dataset.clips and header.items() <= stored.items()):
-        write_atomically(folder / FILE_NAME, json.dumps(header | {"clips": dataset.clips}))
-    return dataset
+    is_same = known and (known.clips, known.supplemental) == (dataset.clips, dataset.supplemental)
+    if edition.origin in ("assumed", "user") and not (known and known.edition == edition):
+        write_atomically(folder / EDITION_FILE, edition_yaml(edition))
+        if edition.origin == "assumed":
+            progress.note(
+                f"{assumptions(edition)} Check {folder / EDITION_FILE}, and pass any correction with --edition."
+            )
+    if not (stored and is_same and header.items() <= stored.items()):
+        content = header | {"clips": dataset.clips, "supplemental": dataset.supplemental}
+        write_atomically(folder / FILE_NAME, json.dumps(content))
+    return replace(dataset, embeddings=known.embeddings) if known else dataset
 
 
 def _changes(before: Dataset, after: Dataset) -> str:
-    old, new = ({(c.machine, c.split, c.name): c.digest for c in dataset.clips} for dataset in (before, after))
+    old, new = ({clip.key: clip.digest for clip in dataset.clips} for dataset in (before, after))
     kinds = {
         "added": new.keys() - old.keys(),
         "removed": old.keys() - new.keys(),
         "changed": {key for key in old.keys() & new.keys() if old[key] != new[key]},
     }
     return "; ".join(
-        f"{len(keys):,} clip(s) {kind} ({listing(map('/'.join, sorted(keys)), 1)})"
-        for kind, keys in kinds.items()
-        if keys
+        f"{len(keys):,} clip(s) {kind} ({listing(sorted(keys), 1)})" for kind, keys in kinds.items() if keys
     )
 
 
@@ -112,9 +136,14 @@ def _read(folder: Path) -> dict[str, Any]:
 
 
 def _dataset(folder: Path, stored: dict[str, Any]) -> Dataset:
-    edition = checked(Edition, stored["edition"], folder / FILE_NAME)
-    folders = tuple((folder / path).resolve() for path in stored["folders"])
-    return Dataset(edition, folders, tuple(Clip(*row) for row in stored["clips"]), stored["synthetic"])
+    return Dataset(
+        edition=checked(Edition, stored["edition"], folder / FILE_NAME),
+        folders=tuple((folder / path).resolve() for path in stored["folders"]),
+        clips=tuple(Clip(*row) for row in stored["clips"]),
+        synthetic=stored["synthetic"],
+        supplemental=tuple(Clip(*row) for row in stored["supplemental"]),
+        embeddings=read_indexes(folder),
+    )
 
 
 def _portable(path: Path, folder: Path) -> str:

@@ -13,11 +13,11 @@ import safetensors.numpy
 from dcase_asd.detectors.arrays import arrays_digest, strip_prefix
 from dcase_asd.detectors.detector import Detector
 from dcase_asd.detectors.fusion import Fusion, Model
-from dcase_asd.detectors.records import AnyRecord, DetectorRecord, FusionRecord
+from dcase_asd.detectors.records import AnyRecord, DetectorRecord, FusionRecord, LinkedModel
 from dcase_asd.errors import UserError
-from dcase_asd.files import fingerprint
+from dcase_asd.files import fingerprint, remembered_digest
 from dcase_asd.formats import FORMAT, parse_versioned
-from dcase_asd.recipe.schema import Ensemble, Recipe
+from dcase_asd.recipe.schema import Recipe
 from dcase_asd.scoring.base import State
 from dcase_asd.workspace.format_1 import migrate_model
 from dcase_asd.yaml_files import checked
@@ -58,7 +58,21 @@ def load_model(path: Path, device: str = "auto") -> Model:
         _detector(member, strip_prefix(f"member{number}", arrays), path, device)
         for number, member in enumerate(record.members)
     ]
-    return Fusion(record, checked(Ensemble, record.recipe, f"The recipe in {path}"), members)
+    return Fusion(record, [*members, *(_linked(member, path, device) for member in record.linked)])
+
+
+def _linked(member: LinkedModel, fusion: Path, device: str) -> Model:
+    if member.path is None:
+        raise UserError(
+            f"{fusion} fuses score files from outside, or was scaled on test clips. It cannot score new clips."
+        )
+    path = fusion.parent / member.path
+    if not (path.is_file() and remembered_digest(path) == member.digest):
+        raise UserError(
+            f"{fusion} needs its member {path} as it was when they were fused. Run dcase-asd fuse again. For a model "
+            "that is one file, train the recipe that dcase-asd recipes prints for this system."
+        )
+    return load_model(path, device)
 
 
 def _detector(record: DetectorRecord, arrays: State, path: Path, device: str) -> Detector:

@@ -1,12 +1,13 @@
 """The JSON records of a workspace."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
 from dcase_asd.challenge.editions import Section
-from dcase_asd.data.dataset import Scope
+from dcase_asd.data.dataset import Inputs, Scope
 from dcase_asd.formats import FORMAT
+from dcase_asd.scoring.thresholds import ThresholdRule
 from dcase_asd.yaml_files import Schema
 
 SYSTEM_NAME = r"\w[\w.+=-]*"  # it is also a folder's name
@@ -31,6 +32,16 @@ class Description(Schema):
     development_data_usage: str = "development"
 
 
+class FusedSystem(Schema):
+    """What `fuse` was given, so that it can be repeated."""
+
+    members: tuple[str, ...]  # SYSTEM@SEED, or the absolute path of a folder
+    weights: tuple[float, ...]
+    standardise: Literal["training", "test"]
+    threshold: ThresholdRule = ThresholdRule()
+    caveat: str = ""  # shown with its development results
+
+
 class SystemRecord(Schema):
     """A recipe with its settings applied. Its runs differ only in their seeds."""
 
@@ -43,6 +54,10 @@ class SystemRecord(Schema):
     identity: str
     description: Description
     external_models: tuple[str, ...] = ()  # Hugging Face names, or folders, of pre-trained models
+    inputs: Inputs = Inputs()
+    plugins: tuple[str, ...] = ()  # the names of their files
+    is_opaque: bool = False  # it may use external data or augmentation that the description does not show
+    fused: FusedSystem | None = None  # for a system that `fuse` made
 
 
 class ModelStamp(Schema):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from dcase_asd.challenge.editions import Group, Part, Section
 from dcase_asd.challenge.names import FileKind, file_name
-from dcase_asd.data.dataset import Dataset, Scope, clips_fingerprint
+from dcase_asd.data.dataset import Dataset, Scope
 from dcase_asd.detectors.records import AnyRecord
 from dcase_asd.errors import UserError, listing
 from dcase_asd.files import fingerprint
@@ -135,12 +135,12 @@ class Run:
     def _training_data(self, scope: Scope) -> str:
         """The fingerprint of the training clips as they are now."""
         if scope not in self._fingerprints:
-            self._fingerprints[scope] = clips_fingerprint(self.dataset.training_clips(scope))
+            self._fingerprints[scope] = self.dataset.training_fingerprint(scope, self.system.inputs)
         return self._fingerprints[scope]
 
     def _made_from(self, kind: FileKind, part: Part, group: Group, model: SavedModel) -> str:
         """Scores follow from the clips and the model without its thresholds. Decisions follow from the whole model."""
-        clips = clips_fingerprint(self.dataset.test_clips(part)[group])
+        clips = self.dataset.fingerprint(self.dataset.test_clips(part)[group], self.system.inputs)
         return fingerprint(model.scores_key if kind == "anomaly_score" else model.digest, clips)
 
     def _saved_model(self, path: Path) -> SavedModel | None:

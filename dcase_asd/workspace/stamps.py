@@ -1,17 +1,15 @@
 """Saving a run's files with a note of what they were made from, and reading those notes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from dcase_asd.data.scan import file_state
-from dcase_asd.files import digest, file_digest, fingerprint, write_atomically
+from dcase_asd.files import digest, fingerprint, remembered_digest, write_atomically
 from dcase_asd.workspace.records import ClipNotes, ModelStamp, Stamp
 
 
 @dataclass(frozen=True)
 class Stamps:
     folder: Path
-    _digests: dict[tuple[Path, str], str] = field(default_factory=dict)
 
     def save(self, path: Path, content: bytes, made_from: str, **details: ModelStamp | ClipNotes) -> None:
         write_atomically(path, content)
@@ -22,12 +20,9 @@ class Stamps:
         """None if the file is missing, or is not the one that was saved."""
         try:
             stamp = Stamp.model_validate_json(self._stamp_path(path).read_bytes())
-            state = (path, file_state(path.stat()))
-            if state not in self._digests:
-                self._digests[state] = file_digest(path)
+            return stamp if stamp.digest == remembered_digest(path) else None
         except (FileNotFoundError, ValueError):
             return None
-        return stamp if stamp.digest == self._digests[state] else None
 
     def is_from(self, path: Path, made_from: str | None) -> bool:
         stamp = self.of(path)

@@ -1,17 +1,22 @@
 """The workspace folder: prepared data sets, caches and runs."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from dcase_asd.data.dataset import Dataset
+from dcase_asd.challenge.edition_file import assumed_edition, read_edition
+from dcase_asd.challenge.editions import EDITIONS, Edition, edition_of, is_later_year
+from dcase_asd.data.dataset import Dataset, Inputs
 from dcase_asd.data.layout import WORKSPACE_MARKER
 from dcase_asd.errors import UserError, listing
-from dcase_asd.files import write_atomically
+from dcase_asd.files import AnyPath, write_atomically
 from dcase_asd.formats import FORMAT, parse_versioned
 from dcase_asd.locks import locked
 from dcase_asd.progress import SILENT, Progress
 from dcase_asd.workspace import manifest
 from dcase_asd.workspace.cache import Cache
+from dcase_asd.workspace.embedding_index import refresh_index
 from dcase_asd.workspace.format_1 import migrate_system
 from dcase_asd.workspace.records import SystemRecord
 from dcase_asd.workspace.run import Run
@@ -70,6 +75,28 @@ class Workspace:
         self.create()
         return manifest.refresh(folder, progress)
 
+    def with_embeddings(self, dataset: Dataset, inputs: Inputs, machines: Sequence[str], progress: Progress) -> Dataset:
+        """The data set with the folders of embeddings that a recipe reads, scanned as they are now."""
+        if not inputs.folders:
+            return dataset
+        supplemental = [clip for clip in dataset.supplemental if inputs.supplemental and clip.split == "machine"]
+        needed = [clip for clip in (*dataset.clips, *supplemental) if clip.machine in machines]
+        with locked(self.data_folder(dataset.name), f"the data of {dataset.name}", progress):
+            scanned = {
+                name: refresh_index(self.data_folder(dataset.name), dataset, name, needed) for name in inputs.folders
+            }
+        return replace(dataset, embeddings=dataset.embeddings | scanned)
+
+    def editions(self, year: int | str | None, file: AnyPath | None) -> list[Edition]:
+        """The editions that files from outside may be of: the given one, or else all built-in and prepared ones."""
+        if file is not None:
+            return [read_edition(Path(file), year)]
+        later = [name for name in self.dataset_names() if is_later_year(name) and year in (None, name, int(name))]
+        prepared = [self.dataset(name).edition for name in later]
+        if year is None:
+            return [*EDITIONS.values(), *prepared]
+        return prepared or [assumed_edition(str(year)) if is_later_year(str(year)) else edition_of(year)]
+
     def _prepared_folder(self, name: int | str | None) -> Path:
         names = self.dataset_names()
         if name is None and len(names) > 1:
@@ -107,10 +134,11 @@ class Workspace:
             taken = {other.name.lower() for other in stored}
             names = [system.name, *(f"{system.name}.v{number}" for number in range(2, len(taken) + 2))]
             system = system.model_copy(update={"name": next(name for name in names if name.lower() not in taken)})
-            write_atomically(
-                self._system_folder(dataset, system.name) / "system.json", system.model_dump_json(indent=2)
-            )
+            self.save_system(dataset, system)
             return system
+
+    def save_system(self, dataset: Dataset, system: SystemRecord) -> None:
+        write_atomically(self._system_folder(dataset, system.name) / "system.json", system.model_dump_json(indent=2))
 
     def _system_folder(self, dataset: Dataset, name: str) -> Path:
         return self.folder / "runs" / dataset.name / name

@@ -34,7 +34,7 @@ def test_the_same_sound_is_found_at_another_rate_and_in_a_lossy_format():
     sound = tone(200, 10, noise=0.05)
     files = [
         write_audio("a.wav", resample_poly(sound, 3, 1) / 4, 48000),
-        write_audio("a.mp3", sound, compression_level=0.3),
+        write_audio("a.mp3", sound, compression_level=0.3, bitrate_mode="CONSTANT"),
     ]
     found = profiles([sound, *(read_audio(file)[0] for file in files), tone(200, 10, noise=0.05, seed=1)])
     assert relations.copies(found) == {(0, 1)}

@@ -3,9 +3,9 @@ import pytest
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from dcase_asd.scoring.base import Bank
+from dcase_asd.scoring.base import Bank, Scorer, Split
 from dcase_asd.scoring.gaussians import GaussianMixture, SelectiveMahalanobis
-from dcase_asd.scoring.neighbours import NearestNeighbour
+from dcase_asd.scoring.neighbours import NearestNeighbour, TiledNeighbour
 
 RANDOM = np.random.default_rng(0)
 NORMAL, QUERIES = RANDOM.normal(50, 1, (300, 3, 5)), RANDOM.normal(50, 2, (40, 3, 5))
@@ -58,7 +58,7 @@ def test_duplicate_clips_do_not_break_the_density():
 
 def references(scorer, targets):
     state = fitted(scorer, NORMAL[:, :1], targets)
-    return (state["references"] + state["centre"])[0]
+    return (state["references00000"] + state["centre"])[0]
 
 
 def test_kmeans_keeps_every_target_clip_beside_the_centres():
@@ -103,3 +103,24 @@ def test_the_mahalanobis_score_is_the_official_codes_mean_over_all_pairs_of_fram
     assert scorer.score(fitted(scorer, network=covariances), residuals.mean(axis=0)[None, None]) == pytest.approx(
         [expected]
     )
+
+
+@pytest.mark.parametrize("density", ["none", "ratio", "difference", "variance-minimisation"])
+@pytest.mark.parametrize("kind", [NearestNeighbour, TiledNeighbour])
+def test_one_search_for_all_folds_gives_the_scores_of_fitting_each_anew(kind, density):
+    random = np.random.default_rng(0)
+    points = (random.standard_normal((60, 3, 8)) + np.arange(60)[:, None, None] // 12).astype(np.float32)
+    whole = Bank(points, np.zeros(60, bool), {}, 0)
+    splits = [Split(np.arange(60) // 10 == fold, abs(np.arange(60) - 10 * fold - 4.5) < 7) for fold in range(6)]
+    scorer = kind(per_band=True, density=density, density_neighbours=3, k=2)
+    state, scores = scorer.fit_with_held_out(whole, splits)
+    anew_state, anew = Scorer.fit_with_held_out(scorer, whole, splits)
+    assert scores == pytest.approx(anew, rel=1e-3, abs=1e-5)
+    np.testing.assert_equal(state, anew_state)
+
+
+def test_k_averages_the_nearest_distances():
+    references = Bank(np.array([[[0.0]], [[1.0]], [[5.0]]]), np.zeros(3, bool), {}, 0)
+    for k, expected in ((1, 1), (2, 1.5), (9, 2)):
+        scorer = NearestNeighbour(distance="euclidean", k=k)
+        assert scorer.score(scorer.fit(references), np.array([[[2.0]]])) == pytest.approx([expected])

@@ -67,3 +67,25 @@ def test_a_model_from_a_notebook_outlives_a_restart_but_not_an_edit(monkeypatch)
 def test_a_plugin_is_needed_to_score_but_not_to_evaluate(trained):
     assert "pass --plugin FILE" in command("predict", "recordings/test").stderr
     assert command("evaluate").returncode == 0
+
+
+def test_new_content_of_a_file_that_a_plugin_declares_reuses_nothing():
+    Path("weights.txt").write_text("1")
+    reading = "float(open('weights.txt').read()) * embeddings.mean"
+    Path("mine.py").write_text(
+        SCORER.replace("embeddings.mean", reading) + "\n    def files(self): return ['weights.txt']"
+    )
+    Path("mine.yaml").write_text("features: {kind: log-mel}\nscorer: {kind: loudness}")
+    load_plugin("mine.py")
+    first = run("mine.yaml", "pump", own_recordings()).run
+    Path("weights.txt").write_text("2")
+    assert scores_of(run("mine.yaml").run) == {key: 2 * value for key, value in scores_of(first).items()}
+    with pytest.raises(UserError, match="has changed"):
+        predict("recordings/test", model=first.folder / "models")
+
+
+def test_a_printed_system_repeats_its_run_and_names_its_plugins(trained):
+    changed = run("mine.yaml", settings=["features.bands=20"]).run
+    Path("again.yaml").write_text(command("recipes", "mine+bands=20").stdout)
+    assert scores_of(run("again.yaml", "pump", "recordings", workspace="fresh").run) == scores_of(changed)
+    assert "plug-ins that it needs: ['mine.py']" in command("run", "--recipe", "again.yaml").stderr

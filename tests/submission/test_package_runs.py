@@ -10,6 +10,7 @@ from dcase_asd.challenge.editions import EDITIONS
 from dcase_asd.data.layout import SYNTHETIC_MARKER
 from dcase_asd.data.synthetic import generate
 from dcase_asd.errors import UserError
+from dcase_asd.plugins import load_plugin
 from dcase_asd.steps.evaluate import evaluate
 from dcase_asd.steps.package import package
 from dcase_asd.steps.prepare import prepare
@@ -82,6 +83,21 @@ def test_the_meta_file_counts_one_model_and_declares_pretrained_ones(audio, monk
         {"name": "owner/model", "url": "https://huggingface.co/owner/model"},
         {"name": "local", "url": None},
     ]
+
+
+def test_what_a_plugin_may_use_is_asked_for(audio, desk):
+    (desk / "mine.py").write_text(
+        "from dcase_asd.features.log_mel import LogMel\nclass Mine(LogMel):\n kind: str = 'mine'"
+    )
+    load_plugin("mine.py")
+    name = run("twfr-gmm", settings=["features.kind=mine"]).run.name
+    with pytest.raises(UserError, match=r"(?s)only you know.*data_augmentation: \.\.\..*external_data_usage"):
+        package()
+    answers = {"data_augmentation": "none", "external_data_usage": "AudioSet"}
+    (desk / "team.yaml").write_text(
+        (desk / "team.yaml").read_text() + yaml.dump({"systems": {name: {"description": answers}}})
+    )
+    assert answers.items() <= meta_of(package(rehearsal=True))["system"]["description"].items()
 
 
 def test_synthetic_and_partial_data_are_refused_without_the_option(audio):

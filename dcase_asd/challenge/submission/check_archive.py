@@ -2,10 +2,10 @@
 
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
-from dcase_asd.challenge.editions import EDITIONS, Edition
+from dcase_asd.challenge.editions import Edition
 from dcase_asd.challenge.locations import Location, read_bytes
 from dcase_asd.challenge.submission.archive import placeholder_report
 from dcase_asd.challenge.submission.check_system import check_system
@@ -32,14 +32,14 @@ def system_folders(files: Files) -> list[PurePosixPath]:
     return sorted({path.parent for path in files if _OF_A_SYSTEM.fullmatch(path.name)})
 
 
-def candidate_editions(files: Files) -> list[Edition]:
+def candidate_editions(files: Files, choices: Sequence[Edition]) -> list[Edition]:
     """Those whose evaluation set fits the files' names best. Only a few files can fit more than one."""
     names = set(filter(None, (parse_file_name(path.name) for path in files)))
     fitting = {
-        year: {name for name in names if name.fits(edition) and name.group in edition.groups("eval")}
-        for year, edition in EDITIONS.items()
+        edition.name: {name for name in names if name.fits(edition) and name.group in edition.groups("eval")}
+        for edition in choices
     }
-    return [edition for edition in likely_editions(set().union(*fitting.values())) if fitting[edition.name]]
+    return [edition for edition in likely_editions(set().union(*fitting.values()), choices) if fitting[edition.name]]
 
 
 def check_archive(files: Files, edition: Edition | None) -> Iterator[Fault]:
@@ -53,6 +53,10 @@ def check_archive(files: Files, edition: Edition | None) -> Iterator[Fault]:
     if edition is None:
         yield Fault("error", "has no score file of an evaluation set. Development results are not submitted.")
         return
+    if not edition.is_official:
+        yield Fault(
+            "warning", f"was checked by rules for {edition.name} that may not be the organisers'. Compare them."
+        )
     contents: dict[PurePosixPath, dict[str, Location]] = {folder: {} for folder in folders}
     for path, file in files.items():
         if path.parent in contents and not _is_pdf(path):

@@ -74,7 +74,8 @@ def _check_system(meta: object, edition: Edition) -> Iterator[Fault]:
     external = [] if values["external_datasets"] in (None, _ABSENT) else values["external_datasets"]
     if not isinstance(external, list) or any(_lacking_text(item, ("name", "url")) for item in external):
         yield Fault("warning", "system.external_datasets should be a list in which each entry has a name and a url.")
-    if re.search(rf"(?i)dcase.{{0,40}}development|\b{edition.records[0].id}\b", str(external)):
+    development_record = "".join(rf"|\b{record.id}\b" for record in edition.records[:1])
+    if re.search(rf"(?i)dcase.{{0,40}}development{development_record}", str(external)):
         yield Fault("warning", "system.external_datasets lists the development set, which is not external.")
     if re.search(r"(?i)dcase\d{4}_task2_baseline", str(_at(meta, "system.source_code"))):
         yield Fault("warning", "system.source_code points at the baseline. Give your own code's address, or null.")
