@@ -34,8 +34,10 @@ class Component(Settings):
         _KINDS.setdefault(cls.family, {})[cls.model_fields["kind"].default] = cls
         if cls.__module__.startswith("dcase_asd."):
             return
-        if file := getattr(inspect.getmodule(cls), "__file__", None):
-            cls._plugin, cls._source_digest, cls._cell_run = Path(file).name, digest(Path(file).read_bytes()), ""
+        module = inspect.getmodule(cls)
+        if file := getattr(module, "__file__", None):
+            source = getattr(module, "__plugin_source__", None) or Path(file).read_bytes()
+            cls._plugin, cls._source_digest, cls._cell_run = Path(file).name, digest(source), ""
         else:
             cls._plugin = "a notebook cell"
             cls._source_digest, cls._cell_run = digest(_cell_text(cls.__module__).encode()), secrets.token_hex()

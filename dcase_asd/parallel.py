@@ -7,6 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
+import numpy as np
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -18,11 +20,20 @@ def core_count() -> int:
     return max(1, min([cores, *map(int, filter(str.isdecimal, limits))]))
 
 
+def _keep_freed_blocks() -> None:
+    """glibc hands large blocks back to the kernel, and zeroing them again can take half of the time for a clip.
+
+    It stops that by itself for blocks up to the size of the largest that it has seen freed.
+    """
+    np.empty(30 * 2**20, np.uint8)
+
+
 def threaded_map(
     function: Callable[[Item], Result], items: Iterable[Item], *, threads: int | None = None, chunk: int = 8
 ) -> Iterator[Result]:
     """Results in order. Only a few chunks run ahead of the caller, which bounds the memory."""
     threads = threads or core_count()
+    _keep_freed_blocks()
     remaining = iter(items)
     pending: deque[Future[list[Result]]] = deque()
     pool = ThreadPoolExecutor(threads)

@@ -1,20 +1,27 @@
 """Running a user's own Python file, whose networks, features or scorers then become known to recipes."""
 
-import importlib.util
 import sys
 from pathlib import Path
+from types import ModuleType
 
 from dcase_asd.errors import UserError
 from dcase_asd.files import fingerprint
+
+# The source of each loaded plug-in by its path, so that worker processes can run the very same code.
+LOADED: dict[Path, bytes] = {}
 
 
 def load_plugin(path: str | Path) -> None:
     """Only the user can ask for this. Neither a recipe nor a model can name code to run."""
     path = Path(path).resolve()
-    name = f"dcase_asd_plugin_{fingerprint(str(path))}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    if spec is None or spec.loader is None or not path.is_file():
+    if path.suffix != ".py" or not path.is_file():
         raise UserError(f"--plugin {path}: expected a Python file.")
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    # Compiled from the text, as cached bytecode can miss an edit made within the same second.
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    run_plugin(path, path.read_bytes())
+
+
+def run_plugin(path: Path, source: bytes) -> None:
+    name = f"dcase_asd_plugin_{fingerprint(str(path))}"
+    sys.modules[name] = module = ModuleType(name)
+    vars(module).update(__file__=str(path), __plugin_source__=source)
+    exec(compile(source, path, "exec"), vars(module))
+    LOADED[path] = source

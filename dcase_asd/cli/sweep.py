@@ -35,7 +35,9 @@ def sweep(
     slurm: Annotated[bool, typer.Option("--slurm", help="Run each job on a Slurm cluster.")] = False,
     slurm_settings: Annotated[
         list[str] | None,
-        typer.Option("--slurm-set", metavar="KEY=VALUE", help="Such as partition=gpu, gpus_per_node=1 or time=600."),
+        typer.Option(
+            "--slurm-set", metavar="KEY=VALUE", help="Such as partition=gpu, gpus_per_node=1 or time=12:00:00."
+        ),
     ] = None,
     device: DeviceOption = Device.auto,
     plugins: PluginsOption = None,
@@ -50,10 +52,10 @@ def sweep(
     from dcase_asd.cli.console import progress_bars
     from dcase_asd.cli.leaderboard import print_leaderboard
     from dcase_asd.errors import UserError, bulleted
-    from dcase_asd.recipe.settings import parse_settings
     from dcase_asd.steps.sweep import sweep
+    from dcase_asd.steps.sweep_places import parse_slurm_settings
 
-    cluster = parse_settings(slurm_settings or ()) if slurm or slurm_settings else None
+    cluster = parse_slurm_settings(slurm_settings or ()) if slurm or slurm_settings else None
     with progress_bars() as progress:
         result = sweep(
             recipes, years or (), seeds=seeds or (0,), settings=settings or (), epochs=epochs, machines=machines or (),

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import soundfile
 
-from dcase_asd.allocator import reusing_memory
 from dcase_asd.challenge.editions import DOMAINS, PARTS, Domain, Edition, Group, Part, edition_of
 from dcase_asd.challenge.names import (
     ClipName,
@@ -80,7 +79,7 @@ def generate(
         with atomic_writer(folder / recording.path, durable=False) as stream:
             soundfile.write(stream, (sound.clip(-1, 1) * 32767).astype(np.int16), SAMPLE_RATE, format="WAV")
 
-    with progress.task("Generating audio", len(recordings)) as task, reusing_memory():
+    with progress.task("Generating audio", len(recordings)) as task:
         for done, _ in enumerate(threaded_map(write, recordings), 1):
             task.update(done)
     for path, rows in _ground_truth(edition, hidden).items():

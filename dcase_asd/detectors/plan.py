@@ -106,7 +106,8 @@ def _plan_detectors(recipe: Recipe, dataset: Dataset, machines: Sequence[str], s
 
 
 def _check_classes(plan: DetectorPlan) -> None:
-    if not isinstance(plan.recipe.network, ClassifierSpec):
+    spec = plan.recipe.network
+    if not isinstance(spec, ClassifierSpec) or (spec.pseudo_attributes > 1 and plan.recipe.scorer.reads == "embed"):
         return
     # A score from the clip's own class needs another section to contrast it with; an embedding needs any other class.
     count = len(set(map(plan.class_of if plan.recipe.scorer.reads == "embed" else Section.of, plan.clips)))

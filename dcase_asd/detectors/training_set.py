@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from dcase_asd.challenge.editions import Edition, Section, rows_by_section
 from dcase_asd.data.dataset import Clip, Dataset
+from dcase_asd.data.labels import HIDDEN_ATTRIBUTES
 from dcase_asd.detectors import relations
 from dcase_asd.detectors.folds import NEVER_HELD_OUT, Folds, assign_folds
 from dcase_asd.detectors.plan import DetectorPlan
+from dcase_asd.detectors.pseudo_attributes import cluster_sounds
 from dcase_asd.detectors.records import ClassName
 from dcase_asd.detectors.usual_sound import lack_of_signal
 from dcase_asd.errors import UserError, listing
@@ -45,16 +47,29 @@ class TrainingSet:
 
     @cached_property
     def classes(self) -> tuple[ClassName, ...]:
-        if not isinstance(self.plan.recipe.network, ClassifierSpec):
-            return ()
-        return tuple(sorted(set(map(self.plan.class_of, self.clips))))
+        return tuple(sorted(set(self._class_of_each_clip)))
 
     def labels(self) -> NDArray[np.float32]:
         """One-hot, shaped (clips, classes)."""
         labels = np.zeros((len(self.clips), len(self.classes)), np.float32)
         if numbers := {name: number for number, name in enumerate(self.classes)}:
-            labels[np.arange(len(self.clips)), [numbers[self.plan.class_of(clip)] for clip in self.clips]] = 1
+            labels[np.arange(len(self.clips)), [numbers[name] for name in self._class_of_each_clip]] = 1
         return labels
+
+    @cached_property
+    def _class_of_each_clip(self) -> list[ClassName]:
+        spec = self.plan.recipe.network
+        if not isinstance(spec, ClassifierSpec):
+            return []
+        names = list(map(self.plan.class_of, self.clips))
+        for rows in self.sections.values() if spec.classes == "attributes" and spec.pseudo_attributes else ():
+            hidden = [
+                row for row in rows if names[row].attributes in HIDDEN_ATTRIBUTES and names[row].domain != "target"
+            ]
+            clusters = cluster_sounds([self.profiles[row] for row in hidden], spec.pseudo_attributes)
+            for row, cluster in zip(hidden, clusters, strict=True):
+                names[row] = names[row]._replace(attributes=f"cluster {cluster}")
+        return names
 
     @cached_property
     def is_target(self) -> NDArray[np.bool_]:
@@ -102,7 +117,10 @@ class TrainingSet:
         assert recipe.network
         training = {key: v for key, v in recipe.training.changed_settings().items() if key != "target_held_out"}
         parts = (recipe.features.identity(), recipe.network.identity(), training)
-        key = fingerprint(parts, self.plan.seed, self.dataset.fingerprint(self.clips, recipe.inputs(self.edition)))
+        noise = self.dataset.supplemental_clips(self.plan.scope, "noise") if recipe.training.needs_noise_clips else []
+        key = fingerprint(
+            parts, self.plan.seed, self.dataset.fingerprint([*self.clips, *noise], recipe.inputs(self.edition))
+        )
         if self.edition.is_challenge and not len(self.related) and not self.folds.for_target_only.any():
             return key  # the held-out clips follow from the names alone
         return fingerprint(key, self.held_out.tolist(), self.with_relatives(self.held_out).tolist())

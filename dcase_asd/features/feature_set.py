@@ -1,10 +1,10 @@
 """The features of several clips."""
 
-import mmap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,15 +12,37 @@ from numpy.typing import NDArray
 Numbers = NDArray[np.int64]
 
 
+class MappedFile(NamedTuple):
+    """A block of frames at the start of a file."""
+
+    path: Path
+    dtype: str
+    shape: tuple[int, int]
+
+
 @dataclass(frozen=True)
 class FeatureSet:
-    """One matrix for each clip. The matrices are rows of a few large arrays, which may be mapped from the cache."""
+    """One matrix for each clip. The matrices are rows of a few large blocks, which may be mapped from the cache."""
 
-    blocks: Sequence[NDArray[Any]]  # each shaped (frames, size)
+    sources: Sequence[NDArray[Any] | MappedFile]  # each shaped (frames, size)
     block_numbers: Numbers  # (clips,): the block that holds each clip
     starts: Numbers  # (clips,): its first row in that block
     lengths: Numbers  # (clips,)
-    mappings: Sequence[mmap.mmap] = ()
+
+    def __post_init__(self) -> None:
+        _ = self.blocks  # at once, while the caller still knows that the files are there
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process maps the files for itself."""
+        return FeatureSet, (self.sources, self.block_numbers, self.starts, self.lengths)
+
+    @cached_property
+    def blocks(self) -> list[NDArray[Any]]:
+        """Files are mapped read-only, so they may be larger than the memory."""
+        return [
+            np.asarray(np.memmap(one.path, one.dtype, "r", shape=one.shape)) if isinstance(one, MappedFile) else one
+            for one in self.sources
+        ]
 
     @classmethod
     def of(cls, matrices: Sequence[NDArray[Any]]) -> "FeatureSet":
@@ -50,12 +72,6 @@ class FeatureSet:
     def stacked(self) -> NDArray[Any]:
         """Shaped (clips, frames, size), for matrices of one shape."""
         return np.stack([self[clip] for clip in range(len(self))])
-
-    def release(self) -> None:
-        """Give the mapped pages back until they are read again, so that finished models take no memory."""
-        if hasattr(mmap, "MADV_DONTNEED"):
-            for mapping in self.mappings:
-                mapping.madvise(mmap.MADV_DONTNEED)
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -1,6 +1,6 @@
 """What the training loop asks of a network."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import torch
@@ -23,9 +23,9 @@ class CollapseError(Exception):
 
 
 class Network(nn.Module):
-    """`loss` is replayed as a CUDA graph, so it must keep its shapes fixed and read no value back to Python."""
+    """Any PyTorch module. Its random numbers are seeded, and saved with each checkpoint."""
 
-    generator: torch.Generator  # for any randomness in `loss`; the global one is shared with models in other threads
+    generator: torch.Generator  # PyTorch's default one for the device
 
     def loss(self, batch: Batch) -> Tensor:
         """A scalar."""
@@ -50,6 +50,15 @@ class Network(nn.Module):
     def finish(self, batches: Batches) -> None:
         """After the last epoch, and after the best one was restored."""
 
+    def trained_state(self) -> dict[str, Tensor]:
+        """What is saved. Leave out frozen weights that `build` loads again."""
+        return self.state_dict()
+
+    def load_trained(self, state: Mapping[str, Tensor]) -> None:
+        if state.keys() != self.trained_state().keys():
+            raise RuntimeError("the saved weights have other names than the network's")
+        self.load_state_dict(state, strict=False)
+
     def value_count(self) -> int:
         """Trainable values and the running statistics of batch normalisation, as Keras and meta.yaml count them."""
         statistics = [buffer for name, buffer in self.named_buffers() if name.endswith(("running_mean", "running_var"))]
@@ -73,23 +82,6 @@ class Classifier(Network):
     def score(self, batch: Batch) -> Tensor:
         # The cross-entropy, by a route on which confident clips do not all round to 0.
         return functional.softplus(self.log_odds(batch).cpu().double(), threshold=40)
-
-
-class SeededDropout(nn.Module):
-    """Dropout from a model's own generator. It cuts each random number into four, which is the costly part on a CPU."""
-
-    def __init__(self, rate: float, generator: torch.Generator) -> None:
-        super().__init__()
-        self.rate, self.generator = rate, generator
-
-    def forward(self, values: Tensor) -> Tensor:
-        if not self.training or self.rate == 0:
-            return values
-        words = torch.empty(-(-values.numel() // 4), dtype=torch.int64, device=values.device)
-        draws = words.random_(-(2**63), None, generator=self.generator).view(torch.int16)
-        draws = draws.as_strided(values.shape, torch.empty_like(values, device="meta").stride())
-        keep = draws >= round(self.rate * 2**16) - 2**15
-        return values * keep.to(values.dtype).mul_(1 / (1 - self.rate))
 
 
 def initialise_like_keras(network: nn.Module) -> None:

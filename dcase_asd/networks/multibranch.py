@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dcase_asd.data.dataset import SAMPLE_RATE
-from dcase_asd.networks.adacos import SubClusterAdaCos, exchange_features
 from dcase_asd.networks.base import Batch, Network
+from dcase_asd.networks.losses import SubClusterAdaCos, embedding_loss, exchange_features
 from dcase_asd.networks.specs import MultiBranchSpec, Shape
 
 _SIZE = 128  # of each branch's embedding
@@ -117,7 +117,7 @@ class MultiBranch(Network):
         size, count = _SIZE * len(self.branches), len(self.branches)
         # FeatEx adds a head with trainable centres, and holds the ordinary ones fixed.
         trainable = spec.train_centres and not spec.featex
-        self.head = SubClusterAdaCos(size, shape.classes, spec.sub_clusters, trainable=trainable)
+        self.head = embedding_loss(spec.loss, size, shape.classes, spec.sub_clusters, trainable=trainable)
         self.exchange_head = (
             SubClusterAdaCos(size, (count + 1) * shape.classes, spec.sub_clusters, trainable=True)
             if spec.featex

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from dcase_asd.networks.base import Network
 
 Classes = Literal["section", "section-domain", "attributes"]
+Loss = Literal["sub-cluster-adacos", "arcface", "adaproj"]
+LOSS_NAMES = {"sub-cluster-adacos": "sub-cluster AdaCos", "arcface": "ArcFace", "adaproj": "AdaProj"}
 Frames = Annotated[int, Field(ge=1, le=2**22)]
 Width = Annotated[int, Field(ge=1, le=4096)]
 
@@ -27,7 +29,10 @@ class NetworkSpec(Component):
     family: ClassVar[str] = "network"
     outputs: ClassVar[tuple[Output, ...]] = ("score", "embed")
     needs_waveform: ClassVar[bool] = False
-    bf16_devices: ClassVar[tuple[str, ...]] = ("cpu", "cuda")  # where training uses bf16, if the hardware has it
+    # Speed-ups that not every valid network survives. A network gets them only by declaring them.
+    bf16_devices: ClassVar[tuple[str, ...]] = ()  # where training uses bf16, if the hardware has it
+    channels_last: ClassVar[bool] = False  # for its convolutions, whose outputs `view` then cannot flatten
+    graph_safe: ClassVar[bool] = False  # `loss` keeps its shapes and reads no value back, so CUDA can replay it
     gains_from_threads: ClassVar[bool] = True  # whether one model's step is faster on several cores than on one
 
     frames: Frames | None = None  # of a window; by default, as many as the median training clip has
@@ -47,9 +52,19 @@ class ClassifierSpec(NetworkSpec):
     outputs: ClassVar[tuple[Output, ...]] = ("score", "log_odds", "embed")
 
     classes: Classes = "section"
+    # For classes: attributes. Where a section's clips have none, its source clips are split into this many clusters.
+    pseudo_attributes: int = Field(0, ge=0, le=64)
 
 
-class LeNetSpec(ClassifierSpec):
+class Accelerated(NetworkSpec):
+    """For a network that survives all three speed-ups."""
+
+    bf16_devices: ClassVar[tuple[str, ...]] = ("cpu", "cuda")
+    channels_last: ClassVar[bool] = True
+    graph_safe: ClassVar[bool] = True
+
+
+class LeNetSpec(ClassifierSpec, Accelerated):
     kind: str = "lenet"
     frames: Frames | None = 64
     dropout: float = Field(0.1, ge=0, le=0.95)
@@ -66,7 +81,7 @@ class LeNetSpec(ClassifierSpec):
         return "LeNet classifier"
 
 
-class MobileNetSpec(ClassifierSpec):
+class MobileNetSpec(ClassifierSpec, Accelerated):
     bf16_devices: ClassVar[tuple[str, ...]] = ("cuda",)  # a CPU's depthwise convolutions are slower in it
 
     kind: str = "mobilenet-v2"
@@ -83,7 +98,7 @@ class MobileNetSpec(ClassifierSpec):
         return "MobileNetV2 classifier"
 
 
-class AutoencoderSpec(NetworkSpec):
+class AutoencoderSpec(Accelerated):
     gains_from_threads: ClassVar[bool] = False
 
     kind: str = "dense-autoencoder"
@@ -101,7 +116,7 @@ class AutoencoderSpec(NetworkSpec):
         return "autoencoder"
 
 
-class ProtoPNetSpec(NetworkSpec):
+class ProtoPNetSpec(Accelerated):
     kind: str = "protopnet"
     pool: int = Field(2, ge=1, le=4)
     prototypes: int = Field(1, ge=1, le=256)
@@ -123,7 +138,7 @@ class ProtoPNetSpec(NetworkSpec):
         return "ProtoPNet" if self.prototype_shape else "deep support vector data description"
 
 
-class MultiBranchSpec(ClassifierSpec):
+class MultiBranchSpec(ClassifierSpec, Accelerated):
     outputs: ClassVar[tuple[Output, ...]] = ("embed",)
     needs_waveform: ClassVar[bool] = True
 
@@ -131,7 +146,8 @@ class MultiBranchSpec(ClassifierSpec):
     frames: Frames | None = 160_000
     classes: Classes = "attributes"
     fft_sizes: tuple[Annotated[int, Field(ge=64, le=8192)], ...] = Field((256, 1024, 4096), min_length=1, max_length=8)
-    sub_clusters: int = Field(16, ge=2, le=256)
+    loss: Loss = "sub-cluster-adacos"
+    sub_clusters: int = Field(16, ge=2, le=256)  # for adaproj, the vectors of a class's subspace
     train_centres: bool = True
     featex: bool = False
 
@@ -144,4 +160,4 @@ class MultiBranchSpec(ClassifierSpec):
         return 70_016, 1  # the spectrum branch's three convolutions then leave one position
 
     def describe(self) -> str:
-        return "multi-branch CNN with sub-cluster AdaCos" + (" and FeatEx" if self.featex else "")
+        return f"multi-branch CNN with {LOSS_NAMES[self.loss]}" + (" and FeatEx" if self.featex else "")

@@ -8,6 +8,8 @@ from dcase_asd.networks.specs import ClassifierSpec
 from dcase_asd.recipe.schema import AnyRecipe, Recipe
 from dcase_asd.workspace.records import Description
 
+_AUGMENTATIONS = {"mixup": "mixup", "specaugment": "SpecAugment", "noise": "added noise"}
+
 
 def describe(recipe: AnyRecipe, edition: Edition) -> Description:
     if isinstance(recipe, Recipe):
@@ -46,7 +48,8 @@ def _describe_one(recipe: Recipe, edition: Edition) -> Description:
     domain_method = recipe.scorer.domain_method()
     uses_attributes = isinstance(network, ClassifierSpec) and network.classes == "attributes"
     return Description(
-        data_augmentation="mixup" if recipe.training.mixup_share else None,
+        data_augmentation=", ".join(dict.fromkeys(_AUGMENTATIONS[one.kind] for one in recipe.training.augmentations))
+        or None,
         front_end="least-squares cancellation of the far channel" if recipe.features.cancel_far else None,
         acoustic_features=recipe.features.describe(),
         embeddings=external,

@@ -66,4 +66,18 @@ def _job(resolved: ResolvedRecipe, plan: DetectorPlan) -> Job:
         )
     examples = Examples(features, training.labels(), training.is_target, frames, spec.hop or frames)
     folder, unused = _folder(resolved, plan), training.with_relatives(training.held_out)
-    return Job(plan.scope.name, folder, spec, plan.recipe.training, examples, training.held_out, plan.seed, unused)
+    noise = _noise(resolved, plan, frames) if plan.recipe.training.needs_noise_clips else None
+    return Job(
+        plan.scope.name, folder, spec, plan.recipe.training, examples, training.held_out, plan.seed, unused, noise
+    )
+
+
+def _noise(resolved: ResolvedRecipe, plan: DetectorPlan, frames: int) -> Examples | None:
+    """None for machine types whose supplemental clips are of another kind."""
+    dataset = resolved.run.dataset
+    if not any(clip.split == "noise" for clip in dataset.supplemental):
+        raise UserError(f"The recipe adds supplemental noise, but {dataset.name} has no such clips in supplemental/.")
+    if not (clips := dataset.supplemental_clips(plan.scope, "noise")):
+        return None
+    features = resolved.stages.features(plan.recipe.features, [dataset.segment(clip) for clip in clips])
+    return Examples(features, np.zeros((len(clips), 0), np.float32), np.zeros(len(clips), bool), frames, frames)

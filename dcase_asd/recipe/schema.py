@@ -54,7 +54,11 @@ class Recipe(Schema):
                 raise ValueError(f"features '{self.features.kind}' with the scorer '{self.scorer.kind}' need a network")
             if self.training != Training():
                 raise ValueError("there are training settings but no network")
-        elif self.features.pooled or (self.network.needs_waveform and not is_waveform):
+        elif self.features.pooled and self.network.frames:
+            raise ValueError(f"features '{self.features.kind}' have no frames, so network.frames must be null")
+        elif self.training.needs_noise_clips and not (is_waveform or type(self.features) is log_mel.LogMel):
+            raise ValueError("supplemental noise can be added to waveform and log-mel features only")
+        elif self.network.needs_waveform and not is_waveform:
             raise ValueError(f"the network '{self.network.kind}' cannot take features '{self.features.kind}'")
         elif self.scorer.reads not in self.network.outputs:
             raise ValueError(f"the scorer '{self.scorer.kind}' does not suit the network '{self.network.kind}'")
@@ -74,7 +78,7 @@ class Recipe(Schema):
             Inputs(
                 tuple(filter(None, [one.features.embedding_folder()])),
                 isinstance(one.network, ClassifierSpec) and one.network.classes == "attributes",
-                one.supplemental,
+                one.supplemental or one.training.needs_noise_clips,
             )
             for one in variants
         )

@@ -13,10 +13,16 @@ from typing import Any
 
 from dcase_asd.errors import UserError
 from dcase_asd.progress import Progress
+from dcase_asd.yaml_files import parse_yaml
 
 Command = Sequence[str]
 
 SLURM_DEFAULTS = {"time": 24 * 60, "cpus_per_task": 4, "mem": "16G"}
+_REPLACED_BY = {"mem": ("mem_per_cpu", "mem_per_gpu"), "cpus_per_task": ("cpus_per_gpu",)}
+# The parameters that submitit needs as other types than text.
+_COUNTS = ("nodes", "ntasks_per_node", "cpus_per_task", "cpus_per_gpu", "array_parallelism", "signal_delay_s")
+_LISTS = ("setup", "teardown", "srun_args")
+_SWITCHES = ("exclusive", "stderr_to_stdout", "use_srun")
 _SECONDS_BETWEEN_QUERIES = 20  # also long enough for a network file system to show a new file
 
 
@@ -54,6 +60,34 @@ def on_gpus(commands: Sequence[Command], gpus: Sequence[str]) -> Iterator[str | 
         yield from pool.map(on_a_free_one, commands)
 
 
+def parse_slurm_settings(settings: Sequence[str]) -> dict[str, Any]:
+    """Values stay text, as Slurm would get them: YAML would read 12:00:00 and 0123 as other numbers."""
+    options: dict[str, Any] = {}
+    for setting in settings:
+        key, equals, text = (part.strip() for part in setting.partition("="))
+        key = key.replace("-", "_")
+        if not (key and equals) or (key in _COUNTS and not text.isdecimal()):
+            raise UserError(f"--slurm-set {setting}: expected KEY=VALUE, as in time=12:00:00 or cpus_per_task=4.")
+        if key in _LISTS:
+            options.setdefault(key, []).append(text)
+        elif key in _SWITCHES and text.lower() in ("true", "false"):
+            options[key] = text.lower() == "true"
+        elif key == "additional_parameters":
+            options[key] = parse_yaml(text, f"--slurm-set {setting}")
+        else:
+            options[key] = int(text) if key in _COUNTS else text
+    return options
+
+
+def slurm_parameters(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The defaults, apart from those that sbatch refuses beside one of the options."""
+    defaults = {
+        key: value for key, value in SLURM_DEFAULTS.items() if options.keys().isdisjoint(_REPLACED_BY.get(key, ()))
+    }
+    listed = {key: [options[key]] for key in _LISTS if isinstance(options.get(key), str)}
+    return {"job_name": "dcase-asd"} | defaults | dict(options) | listed
+
+
 def on_slurm(
     commands: Sequence[Command], options: Mapping[str, Any], logs: Path, progress: Progress
 ) -> Iterator[str | None]:
@@ -65,9 +99,9 @@ def on_slurm(
         raise UserError("--slurm needs the sbatch command. Run this on a login node, or leave the option out.")
     executor = submitit.SlurmExecutor(logs)
     try:
-        executor.update_parameters(**({"job_name": "dcase-asd"} | SLURM_DEFAULTS | dict(options)))
+        executor.update_parameters(**slurm_parameters(options))
         jobs = executor.map_array(run_command, commands)
-    except (ValueError, FailedJobError, FailedSubmissionError) as error:
+    except (TypeError, ValueError, FailedJobError, FailedSubmissionError) as error:
         raise UserError(f"Slurm did not take the jobs. Check --slurm-set. {error}") from error
     progress.note(f"Submitted {len(jobs)} job(s) to Slurm as {jobs[0].job_id.partition('_')[0]}. Logs: {logs}")
     waiting = list(jobs)

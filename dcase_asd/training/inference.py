@@ -19,7 +19,7 @@ from dcase_asd.training.windows import Places, Windows
 def load_network(spec: NetworkSpec, shape: Shape, weights: State, device: str) -> Network:
     network = build_network(spec, shape, 0, choose_device(device))
     try:
-        network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        network.load_trained({name: torch.tensor(array) for name, array in weights.items()})
     except RuntimeError as error:
         raise UserError(
             f"The saved weights do not fit the network '{spec.kind}' as it is now. Train it again."

@@ -9,12 +9,22 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from dcase_asd.errors import UserError
 from dcase_asd.features.feature_set import FeatureSet
 from dcase_asd.files import write_atomically
 from dcase_asd.networks.specs import NetworkSpec, Shape
 from dcase_asd.training.settings import Epoch, Training
 
 Arrays = dict[str, NDArray[Any]]
+
+
+class TrainingFailedError(UserError):
+    """One model could not be trained; those beside it carry on."""
+
+
+class Report(NamedTuple):
+    epochs: float
+    status: str
 
 
 class Examples(NamedTuple):
@@ -57,6 +67,7 @@ class Job:
     held_out: NDArray[np.bool_]  # (clips,)
     seed: int
     unused: NDArray[np.bool_] | None = None  # (clips,): related to a held-out clip, and so not trained on either
+    noise: Examples | None = None  # clips to be added as noise
 
     @property
     def checkpoint(self) -> Path:

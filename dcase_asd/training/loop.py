@@ -3,68 +3,59 @@
 import math
 import time
 from collections.abc import Generator, Iterator, Mapping
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from dcase_asd.devices import gains_from_bf16
 from dcase_asd.errors import UserError
-from dcase_asd.networks.base import Batch, CollapseError, SeededDropout
+from dcase_asd.networks.base import Batch, CollapseError
 from dcase_asd.networks.building import build_network
-from dcase_asd.training.adam import AdamW
+from dcase_asd.training.augmentations import augmented
 from dcase_asd.training.graphs import GraphedStep, Step
-from dcase_asd.training.jobs import Arrays, Job, Snapshot, result_path
-from dcase_asd.training.settings import Epoch
+from dcase_asd.training.jobs import Arrays, Job, Report, Snapshot, TrainingFailedError, result_path
+from dcase_asd.training.optimiser import Optimiser
+from dcase_asd.training.settings import Epoch, Mixup
 from dcase_asd.training.windows import Windows
 
 SECONDS_BETWEEN_CHECKPOINTS = 30.0
 _SECONDS_BETWEEN_REPORTS = 0.2
 
 
-class TrainingFailedError(UserError):
-    """One model could not be trained; those beside it carry on."""
-
-
-class Report(NamedTuple):
-    epochs: float
-    status: str
-
-
 class Trainer:
-    """Everything random follows from the seed and the epoch, so a resumed run repeats an unbroken one."""
+    """Everything random follows from the seed, so a resumed run repeats an unbroken one.
+
+    It seeds PyTorch's default generator for its device, which the caller must keep for it.
+    """
 
     def __init__(self, job: Job, device: torch.device, *, resident: bool = True) -> None:
         self.job, self.settings = job, job.training
         self.windows = Windows(job.examples, device, resident=resident)
         self.network = build_network(job.spec, job.examples.shape, job.seed, device)
-        self.network.generator = torch.Generator(device).manual_seed(job.seed)
-        _seed_dropout(self.network, self.network.generator)
-        self.optimiser = AdamW(self.network, self.settings.learning_rate, self.settings.weight_decay)
+        self.uses_graphs = device.type == "cuda" and resident and job.spec.graph_safe
         self.uses_bf16 = device.type in job.spec.bf16_devices and gains_from_bf16(device)
-        self.step: Step = self.eager_step
-        if device.type == "cuda" and resident:
-            self.step = GraphedStep(self.eager_step, self.network.generator)
+        self.optimiser = Optimiser(self.network, self.settings, capturable=self.uses_graphs)
         self.history: list[Epoch] = []
+        self._augmentations = self.settings.augmentations
+        self._noise = Windows(job.noise, device, resident=resident) if job.noise else None
         self._fitted = np.flatnonzero(~(job.held_out if job.unused is None else job.held_out | job.unused))
         self._places = self.windows.places(self._fitted)
         self._validation = self.windows.tensor(self.windows.places(np.flatnonzero(job.held_out)))
         self._steps_done = 0  # in this epoch
         self._loss_sum = torch.zeros((), device=device)  # of this epoch; it stays on the device until the epoch ends
-        self._best: dict[str, Tensor] = {}
+        self._kept: dict[str, Tensor] = {}  # the best epoch's weights, or the mean of the last epochs'
 
     def run(self) -> Generator[Report | None, None, None]:
         """Train and save the result, yielding after each step, now and then a report. Closing it saves a checkpoint."""
         try:
-            if self.job.checkpoint.exists():
-                self._resume(Snapshot.load(self.job.checkpoint))
-            else:
+            self.network.generator.manual_seed(self.job.seed)
+            if not self._resume():
                 with torch.no_grad():
                     self.network.begin(self._batches)
             yield from self._epochs()
-            if self.settings.restore_best:
-                self.network.load_state_dict(self._best)
+            if self._kept:
+                self.network.load_trained(self._kept)
             with torch.no_grad():
                 self.network.finish(self._batches)
         except GeneratorExit:
@@ -76,18 +67,12 @@ class Trainer:
                 f"{self.job.title}: {error}, so no model was saved. "
                 "Try a lower --set training.learning_rate=RATE, or another --seed."
             ) from error
-        Snapshot(_arrays(self.network.state_dict()), self.history).save(result_path(self.job.folder))
+        Snapshot(_arrays(self.network.trained_state()), self.history).save(result_path(self.job.folder))
         self.job.checkpoint.unlink(missing_ok=True)
 
     def eager_step(self, places: Tensor, weights: Tensor) -> None:
         """:param weights: (batch,), each window's own share in the mix with its neighbour."""
-        batch = self.windows.cut(places)
-        if self.settings.mixup_share:
-            weights = weights.to(self.windows.device)[:, None]
-            batch = batch._replace(
-                windows=batch.windows.roll(1, 0).lerp_(batch.windows, weights[:, None]),
-                classes=batch.classes.roll(1, 0).lerp_(batch.classes, weights),
-            )
+        batch = augmented(self.windows.cut(places), self._augmentations, weights, self._noise)
         with torch.autocast(self.windows.device.type, torch.bfloat16, enabled=self.uses_bf16, cache_enabled=False):
             loss = self.network.loss(batch)
         loss.backward()
@@ -103,8 +88,9 @@ class Trainer:
         ]
         places = np.concatenate([some.take(random.permutation(len(some)), axis=0) for some in passes])
         weights = np.ones(len(places), np.float32)
-        if mixed := round(settings.mixup_share * len(places)):
-            weights[:mixed] = random.beta(settings.mixup_alpha, settings.mixup_alpha, mixed)
+        mixup = next((one for one in self._augmentations if isinstance(one, Mixup)), None)
+        if mixup and (mixed := round(mixup.share * len(places))):
+            weights[:mixed] = random.beta(mixup.alpha, mixup.alpha, mixed)
             order = random.permutation(len(places))
             places, weights = places[order], weights[order]
         if len(places) == 1:
@@ -113,15 +99,20 @@ class Trainer:
         return self.windows.tensor(places[:usable]), self.windows.tensor(weights[:usable])
 
     def _epochs(self) -> Iterator[Report | None]:
-        size = self.settings.batch_size
-        saved, reported = time.monotonic(), 0.0
+        # A local name and not an attribute: without a cycle, the graphs and the device's memory go with the trainer.
+        step: Step = self.eager_step
+        if self.uses_graphs:
+            step = GraphedStep(step, self._changing_tensors, self.network.generator)
+        size, saved, reported = self.settings.batch_size, time.monotonic(), 0.0
         while not self._is_done():
             places, weights = self.epoch_plan(len(self.history))
             steps = math.ceil(len(places) / size)
             self.network.train()
             while self._steps_done < steps:
+                number = len(self.history) * steps + self._steps_done
+                self.optimiser.set_rate(self.settings.rate_factor(number, self.settings.epochs * steps))
                 rows = slice(self._steps_done * size, (self._steps_done + 1) * size)
-                self.step(places[rows], weights[rows])
+                step(places[rows], weights[rows])
                 self._steps_done += 1
                 now = time.monotonic()
                 if now - saved > SECONDS_BETWEEN_CHECKPOINTS:
@@ -130,7 +121,7 @@ class Trainer:
                     saved = time.monotonic()
                 report = None
                 if now - reported > _SECONDS_BETWEEN_REPORTS:
-                    reported, report = now, Report(len(self.history) + self._steps_done / steps, self._status())
+                    reported, report = now, Report((number + 1) / steps, self._status())
                 yield report
             self._end_epoch(steps)
         self.network.eval()
@@ -143,10 +134,23 @@ class Trainer:
         losses = torch.stack([self.network.loss(self.windows.cut(places)) * len(places) for places in chunks])
         training, validation = self._finite(self._loss_sum) / steps, self._finite(losses.sum()) / len(self._validation)
         self.history.append(Epoch(training_loss=training, validation_loss=validation))
-        if self.settings.restore_best and self._epochs_since_best() == 0:
-            self._best = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
+        self._keep_weights()
         self._steps_done = 0
         self._loss_sum.zero_()
+
+    def _keep_weights(self) -> None:
+        averaged = len(self.history) - max(0, self.settings.epochs - self.settings.average)  # epochs, with this one
+        if self.settings.average > 1 and averaged > 1:
+            for name, tensor in self.network.trained_state().items():
+                mean = self._kept[name].to(tensor.device)
+                self._kept[name] = mean.lerp(tensor, 1 / averaged) if tensor.is_floating_point() else tensor.clone()
+        elif (self.settings.average > 1 and averaged == 1) or (
+            self.settings.restore_best and not self._epochs_since_best()
+        ):
+            self._kept = {name: tensor.clone() for name, tensor in self.network.trained_state().items()}
+
+    def _changing_tensors(self) -> list[Tensor]:
+        return [self._loss_sum, *self.network.trained_state().values(), *self.optimiser.state().values()]
 
     def _finite(self, loss: Tensor) -> float:
         if not math.isfinite(value := loss.item()):
@@ -171,33 +175,29 @@ class Trainer:
         return map(self.windows.cut, places.split(self.settings.batch_size))
 
     def _save_checkpoint(self) -> None:
-        tensors = {"loss_sum": self._loss_sum, "generator": self.network.generator.get_state()}
-        groups = {"network": self.network.state_dict(), "best": self._best, "optimiser": self.optimiser.state()}
+        tensors = {"loss_sum": self._loss_sum, "random": self.network.generator.get_state()}
+        groups = {"network": self.network.trained_state(), "kept": self._kept, "optimiser": self.optimiser.state()}
         tensors |= {f"{group}/{name}": tensor for group, some in groups.items() for name, tensor in some.items()}
         Snapshot(_arrays(tensors), self.history, self._steps_done).save(self.job.checkpoint)
 
-    def _resume(self, snapshot: Snapshot) -> None:
-        groups: dict[str, dict[str, Tensor]] = {"best": {}}
+    def _resume(self) -> bool:
+        """False if there is no checkpoint, or only one of an earlier release."""
+        snapshot = Snapshot.load(self.job.checkpoint) if self.job.checkpoint.exists() else None
+        if snapshot is None or "random" not in snapshot.arrays:
+            return False
+        groups: dict[str, dict[str, Tensor]] = {"kept": {}, "optimiser": {}}
         for key, array in snapshot.arrays.items():
             group, _, name = key.rpartition("/")
-            groups.setdefault(group, {})[name] = torch.from_numpy(array)
-        self.network.load_state_dict(groups["network"])
-        for name, tensor in self.optimiser.state().items():
-            tensor.copy_(groups["optimiser"][name])
+            groups.setdefault(group, {})[name] = torch.tensor(array)
+        self.network.load_trained(groups["network"])
+        self.optimiser.load(groups["optimiser"])
         # Another kind of device has another kind of generator, and then simply starts its own afresh.
-        if groups[""]["generator"].shape == self.network.generator.get_state().shape:
-            self.network.generator.set_state(groups[""]["generator"])
+        if groups[""]["random"].shape == self.network.generator.get_state().shape:
+            self.network.generator.set_state(groups[""]["random"])
         self._loss_sum.copy_(groups[""]["loss_sum"])
-        self._best, self.history, self._steps_done = groups["best"], snapshot.history, snapshot.step
+        self._kept, self.history, self._steps_done = groups["kept"], snapshot.history, snapshot.step
+        return True
 
 
 def _arrays(tensors: Mapping[str, Tensor]) -> Arrays:
     return {name: np.array(tensor.numpy(force=True), order="C") for name, tensor in tensors.items()}
-
-
-def _seed_dropout(module: nn.Module, generator: torch.Generator) -> None:
-    for name, child in list(module.named_children()):
-        if type(child) is nn.Dropout:
-            setattr(module, name, SeededDropout(child.p, generator).train(child.training))
-        else:
-            _seed_dropout(child, generator)

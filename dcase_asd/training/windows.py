@@ -48,6 +48,12 @@ class Windows:
         repeated = -(-self.examples.frames // lengths) * lengths
         return np.column_stack([clips, random.integers(repeated - self.examples.frames + 1)])
 
+    def random_windows(self, count: int) -> Tensor:
+        """From any clips and places, by PyTorch's random numbers; shaped (count, frames, size)."""
+        clips = torch.randint(len(self._lengths), (count,), device=self.home)
+        room = (self._lengths.index_select(0, clips) - self.examples.frames + 1).clamp(min=1)
+        return self.cut(torch.stack([clips, (torch.rand(count, device=self.home) * room).long() % room], 1)).windows
+
     def tensor(self, array: NDArray[np.generic]) -> Tensor:
         return torch.from_numpy(array).to(self.home)
 

@@ -5,7 +5,6 @@ A pack never changes, so adding a clip writes one small pack and leaves the othe
 """
 
 import json
-import mmap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcase_asd.errors import UserError
-from dcase_asd.features.feature_set import FeatureSet
+from dcase_asd.features.feature_set import FeatureSet, MappedFile
 from dcase_asd.files import atomic_writer, fingerprint
 
 _LENGTH_BYTES = 8
@@ -54,7 +53,6 @@ def write_pack(folder: Path, keys: Sequence[str], matrices: Iterable[NDArray[Any
 
 
 def open_matrices(packs: Sequence[Pack], keys: Sequence[str]) -> FeatureSet:
-    """Large packs are mapped read-only, so they may be larger than the memory."""
     places: dict[str, tuple[int, int, int]] = {}  # the block, the first row and the number of rows
     used: list[Pack] = []
     wanted = set(keys)
@@ -66,17 +64,15 @@ def open_matrices(packs: Sequence[Pack], keys: Sequence[str]) -> FeatureSet:
             wanted -= here
             used.append(pack)
     _require_one_size(pack.size for pack in used)
-    contents = [_content(pack) for pack in used]
-    blocks = [np.frombuffer(data, pack.dtype).reshape(-1, pack.size) for data, pack in zip(contents, used, strict=True)]
     numbers, starts, lengths = np.array([places[key] for key in keys], np.int64).T.copy()
-    return FeatureSet(blocks, numbers, starts, lengths, [data for data in contents if isinstance(data, mmap.mmap)])
+    return FeatureSet([_source(pack) for pack in used], numbers, starts, lengths)
 
 
-def _content(pack: Pack) -> bytes | mmap.mmap:
-    with pack.path.open("rb") as stream:
-        if pack.nbytes < _SMALLEST_MAPPED:
-            return stream.read(pack.nbytes)
-        return mmap.mmap(stream.fileno(), pack.nbytes, access=mmap.ACCESS_READ)
+def _source(pack: Pack) -> NDArray[Any] | MappedFile:
+    shape = (sum(pack.lengths), pack.size)
+    if pack.nbytes < _SMALLEST_MAPPED:
+        return np.fromfile(pack.path, pack.dtype, shape[0] * shape[1]).reshape(shape)
+    return MappedFile(pack.path, pack.dtype, shape)
 
 
 def _require_one_size(sizes: Iterable[int]) -> None:

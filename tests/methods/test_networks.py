@@ -8,9 +8,9 @@ from torch import nn
 from dcase_asd.challenge.editions import EDITIONS, Group
 from dcase_asd.detectors.detector import possible_classes
 from dcase_asd.detectors.records import ClassName
-from dcase_asd.networks.adacos import SubClusterAdaCos, exchange_features
-from dcase_asd.networks.base import Batch, CollapseError, SeededDropout
+from dcase_asd.networks.base import Batch, CollapseError
 from dcase_asd.networks.building import build_network
+from dcase_asd.networks.losses import SubClusterAdaCos, exchange_features
 from dcase_asd.networks.protopnet import l2_convolution, patches
 from dcase_asd.networks.specs import Shape
 from dcase_asd.recipe.loading import load_recipe
@@ -194,10 +194,3 @@ def test_exchanged_features_carry_their_donors_labels():
     assert torch.equal(embeddings[:, :40], identity)
     assert torch.equal(embeddings[untouched], identity.repeat(1, 3)[untouched])
     torch.testing.assert_close(labels[~untouched, 40:], embeddings[~untouched] / 3)
-
-
-def test_dropout_drops_its_share_and_keeps_the_mean():
-    values = torch.ones(50, 9, 21, 33).contiguous(memory_format=torch.channels_last)
-    dropped = SeededDropout(0.1, torch.Generator().manual_seed(0))(values)
-    assert (dropped == 0).float().mean().item() == pytest.approx(0.1, abs=0.003)
-    assert dropped.mean().item() == pytest.approx(1, abs=0.003)

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -56,3 +57,18 @@ def test_a_sweep_runs_on_slurm(tiny_data):
     prepare(2021, tiny_data())
     result = sweep(["spectral-knn", "twfr-gmm"], slurm={"cpus_per_task": 1, "mem": "1G", "time": 5})
     assert (result.failures, len(result.leaderboards[0].systems)) == ({}, 2)
+
+
+def test_slurm_gets_the_values_as_they_were_typed(tmp_path, monkeypatch, tiny_data, cli):
+    """With a stand-in for sbatch that keeps its script and refuses the job."""
+    for name, text in {"sbatch": 'cp "$1" script.sh; exit 1', "srun": ""}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    prepare(2021, tiny_data())
+    settings = ["time=12:00:00", "account=0123", "mem_per_cpu=2G", "setup=module load cuda", "setup=umask 002"]
+    result = cli("sweep", "--recipe", "spectral-knn", *(f"--slurm-set={setting}" for setting in settings))
+    lines = set(Path("script.sh").read_text().splitlines())
+    assert lines >= {"#SBATCH --time=12:00:00", "#SBATCH --account=0123", "module load cuda", "umask 002"}
+    assert [line for line in lines if "--mem" in line] == ["#SBATCH --mem-per-cpu=2G"]
+    assert "Slurm did not take the jobs" in result.err

@@ -1,4 +1,3 @@
-import copy
 from dataclasses import replace
 
 import numpy as np
@@ -6,61 +5,14 @@ import pytest
 import torch
 
 from dcase_asd.devices import torch_threads
-from dcase_asd.features.feature_set import FeatureSet
-from dcase_asd.networks.specs import AutoencoderSpec, LeNetSpec, MobileNetSpec, MultiBranchSpec, ProtoPNetSpec
+from dcase_asd.networks.specs import MobileNetSpec, MultiBranchSpec
 from dcase_asd.progress import SILENT
-from dcase_asd.training import side_by_side
-from dcase_asd.training.adam import AdamW
-from dcase_asd.training.graphs import GraphedStep
-from dcase_asd.training.jobs import Examples, Job, Snapshot, result_path
+from dcase_asd.training.jobs import Job, Snapshot, result_path
 from dcase_asd.training.loop import Trainer
 from dcase_asd.training.settings import Training
 from dcase_asd.training.side_by_side import train_networks
 from dcase_asd.training.windows import Windows
-
-CPU = torch.device("cpu")
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
-RECIPES = {
-    "lenet": (
-        LeNetSpec(frames=16),
-        Training(
-            epochs=12, batch_size=16, learning_rate=0.01, patience=2, restore_best=True, passes=4, mixup_share=0.75
-        ),
-    ),
-    "protopnet": (
-        ProtoPNetSpec(frames=32, prototype_shape=(1, 1), project_every=2),
-        Training(epochs=5, batch_size=4, restore_best=True),
-    ),
-    "autoencoder": (AutoencoderSpec(hidden=(16,)), Training(epochs=3, batch_size=50)),
-}
-
-
-@pytest.fixture(autouse=True)
-def _one_thread():
-    with torch_threads(1):
-        yield
-
-
-def examples(lengths, size=16, frames=16, hop=None, seed=0):
-    random = np.random.default_rng(seed)
-    features = FeatureSet.of([random.standard_normal((length, size), np.float32) for length in lengths])
-    clips = np.arange(len(lengths))
-    return Examples(features, np.eye(2, dtype=np.float32)[clips % 2], clips < 2, frames, hop or frames)
-
-
-def job(folder, name, seed=0):
-    spec, training = RECIPES[name]
-    return Job(
-        name, folder, spec, training, examples([32] * 12, 16, spec.frames, spec.hop, seed), np.arange(12) >= 9, seed
-    )
-
-
-def assert_same(folder, other, **tolerance):
-    one, two = (Snapshot.load(result_path(path)) for path in (folder, other))
-    assert len(one.history) == len(two.history)
-    for name, array in one.arrays.items():
-        np.testing.assert_allclose(array, two.arrays[name], **({"rtol": 0} | tolerance))
+from tests.training.jobs import CPU, DEVICES, RECIPES, assert_same, examples, job, needs_cuda
 
 
 def test_windows_are_cut_from_their_own_clip_and_short_clips_repeat():
@@ -93,20 +45,6 @@ def test_mixup_mixes_windows_and_labels_alike(tmp_path):
     first, second = trainer.windows.cut(places).windows
     torch.testing.assert_close(seen[0].windows, torch.stack([first, 0.25 * second + 0.75 * first]))
     torch.testing.assert_close(seen[0].classes, torch.tensor([[1, 0], [0.75, 0.25]]))
-
-
-@pytest.mark.parametrize("device", DEVICES)
-def test_the_optimiser_is_pytorchs_adamw(device):
-    ours = torch.nn.Conv2d(3, 4, 3, device=device).to(memory_format=torch.channels_last)
-    theirs, inputs = copy.deepcopy(ours), torch.rand(2, 3, 8, 8, device=device)
-    optimiser, reference = AdamW(ours, 0.01, 0.1), torch.optim.AdamW(theirs.parameters(), 0.01, weight_decay=0.1)
-    for _ in range(5):
-        ours(inputs).square().mean().backward()
-        optimiser.step()
-        reference.zero_grad()
-        theirs(inputs).square().mean().backward()
-        reference.step()
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 def test_training_stops_early_and_restores_the_best_epoch(tmp_path):
@@ -164,20 +102,6 @@ def test_bf16_takes_the_same_steps_as_fp32(tmp_path):
     assert losses[0] == pytest.approx(losses[1], rel=0.01)
 
 
-@pytest.mark.parametrize("free_bytes", [10**9, 120_000, 1000])
-def test_the_gpus_scheduler_finishes_every_model_whatever_memory_is_free(tmp_path, monkeypatch, free_bytes):
-    """With stand-ins for CUDA's streams, and the models on the CPU."""
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free_bytes, free_bytes))
-    for name in ("Stream", "current_stream", "set_stream"):
-        monkeypatch.setattr(torch.cuda, name, lambda _: object())
-    monkeypatch.setattr(side_by_side, "_in_threads", lambda jobs, session, _: side_by_side._on_streams(jobs, session))
-    jobs = [job(tmp_path / str(seed), "autoencoder", seed) for seed in range(10)]
-    assert train_networks(jobs, CPU, SILENT, planned=[one.spec for one in jobs]) == []
-    list(Trainer(job(tmp_path / "alone", "autoencoder", 9), CPU).run())
-    assert_same(tmp_path / "9", tmp_path / "alone")
-    assert all(result_path(one.folder).exists() for one in jobs)
-
-
 @needs_cuda
 @pytest.mark.parametrize(
     "spec",
@@ -190,9 +114,8 @@ def test_a_graphed_step_matches_an_eager_one_and_one_fed_from_the_host(tmp_path,
         for way in ("graphed", "eager", "host"):
             one = Job(way, tmp_path / way, spec, training, made, np.arange(12) >= 9, 0)
             trainer = Trainer(one, torch.device("cuda"), resident=way != "host")
-            assert isinstance(trainer.step, GraphedStep) == (way != "host")
-            if way == "eager":
-                trainer.step = trainer.eager_step
+            assert trainer.uses_graphs == (way != "host")
+            trainer.uses_graphs = way == "graphed"
             list(trainer.run())
     assert_same(tmp_path / "graphed", tmp_path / "eager", atol=1e-3, rtol=1e-2)
     assert_same(tmp_path / "host", tmp_path / "eager", atol=1e-3, rtol=1e-2)

@@ -1,0 +1,9 @@
+import pytest
+
+from dcase_asd.devices import torch_threads
+
+
+@pytest.fixture(autouse=True)
+def _one_thread():
+    with torch_threads(1):
+        yield
