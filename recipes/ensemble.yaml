@@ -1,7 +1,4 @@
-summary: The mean of multibranch-adacos, spectral-knn and twfr-gmm, each standardised on held-out clips
-members:
-  - {recipe: multibranch-adacos, seeds: [0, 1]}
-  - {recipe: spectral-knn}
-  - {recipe: twfr-gmm}
-fusion: mean
-threshold: {rule: conformal, quantile: 0.9}
+summary: spectral-fusion with five networks in place of two, so that the seed matters less
+extends: spectral-fusion
+members.1.seeds: [0, 1, 2, 3, 4]
+members.1.weight: 0.2

@@ -11,7 +11,7 @@ from dcase_asd.challenge.score_files import read_scores
 from dcase_asd.recipe.loading import builtin_recipes
 
 ROOT = Path(__file__).parents[1]
-RECIPES = list(builtin_recipes())
+RECIPES = [name for name in builtin_recipes() if not name.startswith("embedding-")]  # those that take audio
 COMMAND = [sys.executable, "-m", "dcase_asd"]
 
 _SMALL_MULTIBRANCH = ["network.frames=70016", "network.fft_sizes=[1024]", "training.batch_size=8"]
@@ -23,13 +23,6 @@ def quick_settings(recipe, encoder=None):
         "lenet-mixup": ["training.epochs=1", "features.bands=32"],
         "multibranch-adacos": ["training.epochs=1", *_SMALL_MULTIBRANCH],
         "pretrained-knn": [f"features.model={encoder}", "features.layer=1"],
-        "ensemble": [
-            "training.epochs=1",
-            "training.held_out=0.3",
-            "members.0.recipe.editions={}",
-            "members.0.seeds=[0]",
-            *(f"members.0.recipe.{setting}" for setting in _SMALL_MULTIBRANCH),
-        ],
     }.get(recipe, ["training.epochs=1"])
 
 

@@ -18,9 +18,12 @@ from dcase_asd.cli.options import (
 )
 from dcase_asd.cli.session import call_step
 from dcase_asd.options import takes
+from dcase_asd.times import clock_time
 
 if TYPE_CHECKING:
-    from dcase_asd.steps.predict import Prediction
+    from dcase_asd.pipeline.recordings import Prediction, Window
+
+_EVENT_STATUS = 3  # 1 is an error, and 2 a wrong option
 
 ModelOption = Annotated[
     Path | None, typer.Option("--model", metavar="FILE", help="A saved model, or a folder of them. Needs no workspace.")
@@ -50,21 +53,30 @@ class ModelOptions:
 class PredictOptions(ModelOptions):
     clips: Annotated[list[Path], typer.Argument(metavar="CLIP_OR_FOLDER...", help="Audio files, or folders of them.")]
     as_json: JsonOption = False
+    csv: Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Write a row for each window.")] = None
+    plot: Annotated[Path | None, typer.Option("--plot", metavar="PNG", help="Draw the score over time.")] = None
+    windows: Annotated[bool, typer.Option("--windows", help="Print every window, and not only the events.")] = False
+    alarms_per_day: Annotated[float, typer.Option(metavar="N", help="The false events to allow in a day.")] = 1.0
+    fail_on_event: Annotated[
+        bool, typer.Option("--fail-on-event", help=f"Exit with status {_EVENT_STATUS} if there is an event.")
+    ] = False
 
 
 @dataclass(frozen=True)
 class ExplainOptions(ModelOptions):
     clip: Annotated[Path, typer.Argument(metavar="CLIP", help="An audio file.")]
     output: Annotated[Path | None, typer.Option("--output", metavar="PNG", help="Where the picture goes.")] = None
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="A moment of a long recording: 125 or 2:05.")] = None
 
 
 @takes(PredictOptions)
 def predict(options: PredictOptions) -> None:
-    """Print any recording's score, threshold and verdict.
+    """Judge recordings of any length, and tell when they sound wrong.
 
     \b
-    Example:
-      dcase-asd predict today.wav --model my-pump_section_00.safetensors
+    Examples:
+      dcase-asd predict today.wav --plot today.png
+      dcase-asd predict clips/ --model my-pump_section_00.safetensors
     """
     import json
 
@@ -72,12 +84,17 @@ def predict(options: PredictOptions) -> None:
 
     predictions = call_step(predict_each, options)
     if options.as_json:
-        rows = [one._asdict() | {"clip": str(one.clip), "verdict": one.verdict} for one in predictions]
-        typer.echo(json.dumps({"clips": rows}, indent=2))
+        typer.echo(json.dumps({"clips": list(map(_as_json, predictions))}, indent=2))
     else:
-        _print_predictions(predictions)
+        _print_predictions(predictions, every_window=options.windows)
+        _print_alarm_rate(predictions, options.alarms_per_day)
+    has_event = options.fail_on_event and any(one.events for one in predictions)
     if any(one.failed for one in predictions):
-        raise failure_of(predictions)
+        if not has_event:
+            raise failure_of(predictions)
+        typer.echo(f"Error: {failure_of(predictions)}", err=True)  # one unreadable file must not hide an event
+    if has_event:
+        raise typer.Exit(_EVENT_STATUS)
 
 
 @takes(ExplainOptions)
@@ -96,13 +113,46 @@ def explain(options: ExplainOptions) -> None:
     say(f"{explanation.sentence}\nWrote {explanation.picture}")
 
 
-def _print_predictions(predictions: "list[Prediction]") -> None:
+def _as_json(prediction: "Prediction") -> dict[str, object]:
+    from dcase_asd.pipeline.recordings import verdict_of
+
+    return prediction._asdict() | {
+        "clip": str(prediction.clip),
+        "verdict": prediction.verdict,
+        "windows": [one._asdict() | {"verdict": verdict_of(one.anomalous, one.cause)} for one in prediction.windows],
+        "events": [event._asdict() for event in prediction.events],
+    }
+
+
+def _print_predictions(predictions: "list[Prediction]", *, every_window: bool = False) -> None:
     from dcase_asd.cli.console import say
 
     scored = [one for one in predictions if not one.failed]
     if scored:
         say(f"{'Verdict':10}  {'Score':>12}  {'Threshold':>12}  Clip", "bold")
     for one in scored:
-        verdict, remark = one.verdict.partition(":")[0], one.cause or one.note
-        line = f"{verdict:10}  {one.score:12.6g}  {one.threshold:12.6g}  {one.clip}"
-        say(f"{line} ({remark})" if remark else line, {True: "red", None: "yellow", False: None}[one.anomalous])
+        _print_row(one, str(one.clip))
+        if len(one.windows) > 1:
+            for window in one.windows if every_window else ():
+                _print_row(window, f"  {clock_time(window.start)} to {clock_time(window.end)}")
+            for event in one.events:
+                say(f"{'  event':10}  {event.score:12.6g}{'':18}{clock_time(event.start)} to {clock_time(event.end)}")
+
+
+def _print_row(row: "Prediction | Window", title: str) -> None:
+    from dcase_asd.cli.console import say
+
+    verdict, colour = {True: ("anomalous", "red"), False: ("normal", None), None: ("no verdict", "yellow")}[
+        row.anomalous
+    ]
+    line = f"{verdict:10}  {row.score:12.6g}  {row.threshold:12.6g}  {title}"
+    say(f"{line} ({remark})" if (remark := row.cause or row.note) else line, colour)
+
+
+def _print_alarm_rate(predictions: "list[Prediction]", wanted: float) -> None:
+    from dcase_asd.cli.console import say
+
+    if rates := [one.alarms_per_day for one in predictions if one.alarms_per_day is not None]:
+        expected = f"{max(rates):.2g}" if max(rates) < 10 else f"{max(rates):,.0f}"
+        advice = f" For {wanted:g} a day, train on more sound." if max(rates) > wanted else ""
+        say(f"By the held-out sound, a healthy machine raises about {expected} event(s) a day.{advice}")

@@ -17,11 +17,15 @@ def _folders(what: str) -> typer.models.OptionInfo:
 
 @dataclass(frozen=True, kw_only=True)
 class DataOptions:
-    data: Annotated[list[Path] | None, _folders("A folder of audio, of .npy embeddings, or of the edition's zips.")] = (
-        None
-    )
+    data: Annotated[list[Path] | None, _folders("A folder of audio, .npy embeddings or zips; or one recording.")] = None
     edition: EditionOption = None
     labels: Annotated[Path | None, typer.Option(metavar="CSV", help="Your own labels of training clips.")] = None
+    segment: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS", help="Cut your own recordings to this length. By default, those over 30 s to 10 s."
+        ),
+    ] = None
     train: Annotated[list[Path] | None, _folders("A folder of your own normal sound to train on.")] = None
     test_normal: Annotated[list[Path] | None, _folders("A folder of your own normal test clips.")] = None
     test_faulty: Annotated[list[Path] | None, _folders("A folder of your own faulty test clips.")] = None

@@ -34,7 +34,7 @@ def print_dataset(dataset: Dataset) -> None:
     for kind, count in Counter(clip.split for clip in dataset.supplemental).items():
         say(f"{count:,} supplemental clips of {kind} sound, for recipes with 'supplemental: true'.")
     for (rate, channels), count in Counter((c.rate, c.channels) for c in dataset.clips if c.rate).most_common():
-        seconds = [clip.samples / rate for clip in dataset.clips if (clip.rate, clip.channels) == (rate, channels)]
+        seconds = [clip.seconds for clip in dataset.clips if (clip.rate, clip.channels) == (rate, channels)]
         lengths = " to ".join(dict.fromkeys(f"{value:.3g}" for value in (min(seconds), max(seconds))))
         resampled = ", resampled to 16 kHz when read" if rate != SAMPLE_RATE else ""
         picked = f", {channels} channels, of which a recipe's features.channel picks one" if channels > 1 else ", mono"
@@ -63,6 +63,9 @@ def print_own_folders(dataset: Dataset) -> None:
     for role, title in titles.items():
         if folders := Counter(dataset.file(clip).parent for clip in dataset.clips if clip_role(clip) == role):
             say(f"{title} clips: {listing((f'{count:,} in {folder}' for folder, count in folders.items()), 6)}.")
+    if cut := [clip for clip in dataset.clips if clip.stop]:
+        lengths = listing(dict.fromkeys(f"{clip.seconds:.3g} s" for clip in cut))
+        say(f"{len(cut):,} of these clips are segments of {lengths}, from {len({*map(dataset.file, cut)}):,} file(s).")
 
 
 def print_left_out(dataset: Dataset) -> None:

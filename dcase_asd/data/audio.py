@@ -1,19 +1,19 @@
 """Reading audio files: uncompressed ones with libsndfile, which is ten times as fast, and all others with FFmpeg."""
 
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from dcase_asd.data import compressed_audio, plain_audio
-from dcase_asd.data.dataset import SAMPLE_RATE
+from dcase_asd.data.dataset import SAMPLE_RATE, Segment
 from dcase_asd.data.samples import AudioFormat, Samples
 from dcase_asd.errors import UserError
 from dcase_asd.files import file_digest
 
 AUDIO_SUFFIXES = (*plain_audio.SUFFIXES, *compressed_audio.SUFFIXES)
-MAX_SECONDS = 3600
-MAX_BYTES = 2**31
 MIN_SECONDS = 0.1
 
 
@@ -24,11 +24,14 @@ class AudioFacts(NamedTuple):
     digest: str
 
 
+class MissingChannelError(Exception):
+    def __init__(self, count: int) -> None:
+        self.count = count  # of the file's channels
+
+
 def check_audio(path: Path) -> AudioFormat:
     """Refuses a file that is damaged, incomplete, or outside the limits."""
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"{path}: larger than the limit of {MAX_BYTES // 2**30} GiB. Cut it into shorter clips.")
-    found = (compressed_audio if _is_compressed(path) else plain_audio).check(path, MAX_SECONDS)
+    found = (compressed_audio if _is_compressed(path) else plain_audio).check(path)
     if found.samples < MIN_SECONDS * found.rate:
         raise UserError(f"{path}: too short; it has {found.samples} samples, and a clip needs {MIN_SECONDS} s.")
     return found
@@ -38,19 +41,40 @@ def inspect_audio(path: Path) -> AudioFacts:
     return AudioFacts(*check_audio(path), file_digest(path))
 
 
-def read_audio(path: Path, start: int = 0, stop: int | None = None, *, centred: bool = False) -> Samples:
-    """The samples at 16 kHz, shaped (channels, samples). Full scale is 1. The limits count the file's own samples.
+def read_audio(segment: Segment, channels: Sequence[int] = (0,), *, centred: bool = False) -> Samples:
+    """The samples of these channels at 16 kHz, shaped (channels, samples). Full scale is 1.
 
     :param centred: remove any DC offset. It must go before resampling, which would turn it into a click at each end.
     """
-    samples, rate = (compressed_audio if _is_compressed(path) else plain_audio).read(path, start, stop)
-    if centred:
-        samples -= samples.mean(axis=0, dtype=np.float64).astype(np.float32)
-    if rate != SAMPLE_RATE:
-        import soxr
+    reader = compressed_audio if _is_compressed(segment.file) else plain_audio
+    stored, rate = segment.sound or reader.read(segment.file, segment.start, segment.stop)
+    if max(channels) >= stored.shape[1]:
+        raise MissingChannelError(stored.shape[1])
+    samples = np.empty((len(channels), len(stored)), np.float32)
+    for row, channel in zip(samples, channels, strict=True):
+        np.multiply(stored[:, channel], np.float32(2**-15 if stored.dtype == np.int16 else 1), out=row)
+        if centred:
+            row -= np.float32(row.mean(dtype=np.float64))
+    if rate == SAMPLE_RATE:
+        return samples
+    import soxr
 
-        samples = soxr.resample(samples, rate, SAMPLE_RATE)
-    return samples.T
+    return np.stack([soxr.resample(row, rate, SAMPLE_RATE) for row in samples])
+
+
+def with_sound(segments: Iterable[Segment]) -> Iterator[Segment]:
+    """The segments, those of a compressed recording with their samples. Such a file is decoded once, from its start."""
+    for (file, is_decoded_here), run in groupby(segments, lambda one: (one.file, _needs_decoding(one))):
+        own = list(run)
+        if is_decoded_here:
+            sounds = compressed_audio.read_spans(file, [(one.start, one.stop) for one in own])
+            yield from (one._replace(sound=sound) for one, sound in zip(own, sounds, strict=True))
+        else:
+            yield from own
+
+
+def _needs_decoding(segment: Segment) -> bool:
+    return segment.stop is not None and segment.sound is None and _is_compressed(segment.file)
 
 
 def _is_compressed(path: Path) -> bool:

@@ -1,6 +1,6 @@
 """What phones and recorders write, read with FFmpeg through PyAV. Of a video, the first sound track is read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from dcase_asd.data.samples import AudioFormat, Samples, cut_short, require_at_most, require_finite_samples, unreadable
+from dcase_asd.data.samples import (
+    AudioFormat,
+    Samples,
+    Sound,
+    cut_short,
+    require_finite_samples,
+    require_within_limit,
+    unreadable,
+)
 
 if TYPE_CHECKING:
     from av import AudioStream
@@ -23,25 +31,44 @@ _SAMPLES_PER_BLOCK = 2**16
 _CODEC_SECONDS = 0.25  # a codec's delay and padding may differ from the stated length by this much
 
 
-def check(path: Path, max_seconds: float) -> AudioFormat:
+def check(path: Path) -> AudioFormat:
     """Only decoding shows the true length, and any damage."""
     with _sound_track(path) as track:
         stated = _stated_seconds(track)
-        require_at_most(stated, max_seconds, path)
+        require_within_limit(stated, path)
         samples = 0
         for block in _blocks(track):
             require_finite_samples(block, path)
             samples += len(block)
-            require_at_most(samples / track.rate, max_seconds, path)
+            require_within_limit(samples / track.rate, path)
         if samples / track.rate < stated - _CODEC_SECONDS:
             raise cut_short(path)
         return AudioFormat(track.rate, track.layout.nb_channels, samples)
 
 
-def read(path: Path, start: int, stop: int | None) -> tuple[Samples, int]:
-    """The samples, shaped (samples, channels), and their rate."""
-    with _sound_track(path) as track:
-        return np.concatenate(list(_blocks(track)))[start:stop], track.rate
+def read(path: Path, start: int, stop: int | None) -> Sound:
+    (sound,) = read_spans(path, [(start, stop)])
+    return sound
+
+
+def read_spans(path: Path, spans: Sequence[tuple[int, int | None]]) -> Iterator[Sound]:
+    """Seeking is not exact in every format, so this decodes from the start, and again for a span that goes back."""
+    while spans:
+        with _sound_track(path) as track:
+            blocks, kept, first, end = _blocks(track), list[Samples](), 0, 0  # `kept` holds the samples first to end
+            for number, (start, stop) in enumerate(spans):  # noqa: B007
+                if start < first:
+                    break
+                while (stop is None or end < stop) and (block := next(blocks, None)) is not None:
+                    kept, first = ([block], end) if end <= start else ([*kept, block], first)
+                    end += len(block)
+                if start >= end:
+                    raise cut_short(path)
+                kept, first = [np.concatenate(kept)[start - first :]], start
+                yield kept[0][: stop and stop - start], track.rate
+            else:
+                return
+        spans = spans[number:]
 
 
 @contextmanager

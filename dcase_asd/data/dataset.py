@@ -4,12 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from dcase_asd.challenge.editions import Domain, Edition, Group, Part, Section
 from dcase_asd.challenge.names import Split
 from dcase_asd.errors import UserError, unknown
 from dcase_asd.files import fingerprint
+
+if TYPE_CHECKING:
+    from dcase_asd.data.samples import Sound
 
 SAMPLE_RATE = 16_000  # of every edition; other audio is resampled to it
 
@@ -22,6 +25,7 @@ class Segment(NamedTuple):
     start: int = 0  # in the file's own samples
     stop: int | None = None  # None is the end of the file
     embeddings: "Mapping[str, Segment] | None" = None  # its stored embeddings, by the folder that a recipe names
+    sound: "Sound | None" = None  # if it has been decoded already
 
     @property
     def key(self) -> str:
@@ -44,10 +48,16 @@ class Clip(NamedTuple):
     attributes: str
     rate: int  # 0 for a stored embedding in place of audio; the next two are then its bands and its size
     channels: int
-    samples: int
+    samples: int  # of the whole file
     digest: str  # of the file's content
     stat: str  # size and times; while they are unchanged the file is not read again
     label: str = ""  # of a training clip, from an attribute file or the user's table. It replaces the attributes
+    start: int = 0  # as in `Segment`
+    stop: int | None = None
+
+    @property
+    def seconds(self) -> float:
+        return ((self.stop or self.samples) - self.start) / self.rate
 
     @property
     def key(self) -> str:
@@ -137,7 +147,7 @@ class Dataset:
     def segment(self, clip: Clip) -> Segment:
         found = {folder: files[clip.key] for folder, files in self.embeddings.items() if clip.key in files}
         stored = {folder: Segment(Path(file.path), file.digest) for folder, file in found.items()}
-        return Segment(self.file(clip), clip.digest, embeddings=stored)
+        return Segment(self.file(clip), clip.digest, clip.start, clip.stop, stored)
 
     def fingerprint(self, clips: Sequence[Clip], inputs: Inputs) -> str:
         """Changes when a clip is added, removed, renamed or altered, but not when the data is moved."""

@@ -18,9 +18,17 @@ from dcase_asd.progress import Progress
 
 
 class Source(NamedTuple):
-    path: Path  # a folder, or one zip
+    path: Path  # a folder, a zip or one recording
     role: Role | None = None  # stated by the user, for a folder of their own recordings
     prefix: str = ""  # of its clips' names
+
+    @property
+    def is_archive(self) -> bool:
+        return self.path.suffix.lower() == ".zip" and not self.path.is_dir()
+
+    @property
+    def root(self) -> Path:
+        return (self.path if self.path.is_dir() else self.path.parent).resolve()
 
 
 class FoundFile(NamedTuple):

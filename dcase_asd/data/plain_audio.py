@@ -6,10 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import soundfile
 
-from dcase_asd.data.samples import AudioFormat, Samples, cut_short, require_at_most, require_finite_samples, unreadable
+from dcase_asd.data.samples import (
+    AudioFormat,
+    Sound,
+    cut_short,
+    require_finite_samples,
+    require_within_limit,
+    unreadable,
+)
 from dcase_asd.errors import UserError
 
 SUFFIXES = (".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc")
@@ -23,7 +29,7 @@ _WRONG_SIZE = re.compile(r"^ *(?:data|SSND|riff|Riff size) : (\d+) \(should be (
 _STRAY_BYTES = re.compile(r"Exiting parser|Have 0 marker|Resynching")
 
 
-def check(path: Path, max_seconds: float) -> AudioFormat:
+def check(path: Path) -> AudioFormat:
     with _opened(path) as sound:
         log, found = sound.extra_info, AudioFormat(sound.samplerate, sound.channels, sound.frames)
         for declared, present in _WRONG_SIZE.findall(log):
@@ -35,22 +41,22 @@ def check(path: Path, max_seconds: float) -> AudioFormat:
                 f"{path}: its header covers only {found.samples / found.rate:.3g} s, and {unread:,} more bytes follow. "
                 "The recorder probably stopped before it finished the file. Repair it in an audio editor."
             )
-        require_at_most(found.samples / found.rate, max_seconds, path)
+        require_within_limit(found.samples / found.rate, path)
         if not sound.subtype.startswith("PCM"):  # integer samples cannot be wrong
             for block in sound.blocks(2**18, dtype="float32"):
                 require_finite_samples(block, path)
         return found
 
 
-def read(path: Path, start: int, stop: int | None) -> tuple[Samples, int]:
-    """The samples, shaped (samples, channels), and their rate."""
+def read(path: Path, start: int, stop: int | None) -> Sound:
     with _opened(path) as sound:
         count = (sound.frames if stop is None else stop) - start
         if start:
             sound.seek(start)
-        if sound.subtype == "PCM_16":  # NumPy converts several times faster than libsndfile
-            return sound.read(count, dtype="int16", always_2d=True) * np.float32(2**-15), sound.samplerate
-        return sound.read(count, dtype="float32", always_2d=True), sound.samplerate
+        kind = (
+            "int16" if sound.subtype == "PCM_16" else "float32"
+        )  # NumPy converts several times faster than libsndfile
+        return sound.read(count, dtype=kind, always_2d=True), sound.samplerate
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """What the two readers of audio have in common."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from dcase_asd.errors import UserError
 
 Samples = NDArray[np.float32]
+Sound = tuple[NDArray[Any], int]  # floats or 16-bit integers shaped (samples, channels), and their rate
 
+_MAX_DAYS = 31
 _MAX_AMPLITUDE = 2.0**31  # some programs save floats on an integer scale; beyond that, power overflows
 
 
@@ -24,9 +26,9 @@ def require_finite_samples(block: Samples, path: Path) -> None:
         raise UserError(f"{path}: holds samples that are NaN, infinite or absurdly large.")
 
 
-def require_at_most(seconds: float, limit: float, path: Path) -> None:
-    if seconds > limit:
-        raise UserError(f"{path}: past the limit of one hour. Cut it into shorter clips.")
+def require_within_limit(seconds: float, path: Path) -> None:
+    if seconds > _MAX_DAYS * 86_400:
+        raise UserError(f"{path}: past the limit of {_MAX_DAYS} days for one file.")
 
 
 def cut_short(path: Path) -> UserError:

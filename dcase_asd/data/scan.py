@@ -20,6 +20,7 @@ from dcase_asd.data.inspection import FoundFile, Source, inspected_clips
 from dcase_asd.data.labels import with_labels
 from dcase_asd.data.layout import Placement
 from dcase_asd.data.own_layout import EXPECTED_LAYOUT, OwnFile, place_own
+from dcase_asd.data.windowing import cut_into_segments, require_short_enough
 from dcase_asd.errors import UserError, bulleted, listing
 from dcase_asd.progress import Progress
 from dcase_asd.zips import DAMAGE, ZipTooLargeError, open_zip
@@ -35,6 +36,7 @@ class DataSpec(NamedTuple):
     sources: Sequence[Source]
     machines: Sequence[str] = ()
     labels: Path | None = None
+    segment: float | None = None  # the seconds into which own recordings are cut; 0 leaves them whole
 
 
 def scan(spec: DataSpec, *, unpack_into: Path, known: Dataset | None, progress: Progress) -> Dataset:
@@ -48,7 +50,7 @@ def scan(spec: DataSpec, *, unpack_into: Path, known: Dataset | None, progress: 
         machines = choose_machines(spec.machines, edition.machines) if spec.machines else ()
         placed = _place_official(clip_files, edition, machines, left_out)
     else:
-        placed = _place_own(spec.name, spec.sources[0].path.resolve(), clip_files, spec.machines, known)
+        placed = _place_own(spec.name, spec.sources[0].root, clip_files, spec.machines, known)
     if not placed:
         expected = layout.expected_layout(edition) if edition else EXPECTED_LAYOUT
         of_machines = f" of {listing(spec.machines)}" if spec.machines else ""
@@ -60,6 +62,8 @@ def scan(spec: DataSpec, *, unpack_into: Path, known: Dataset | None, progress: 
         Path(file.entry.path) for file in files if edition and _ATTRIBUTE_FILE.fullmatch(file.entry.name)
     ]
     clips = with_labels([clip for clip in found if clip.split in ("train", "test")], attribute_files, spec.labels)
+    if edition is None and clips and clips[0].rate:
+        clips = cut_into_segments(clips, folders, spec.segment)
     synthetic = any(file.entry.name == layout.SYNTHETIC_MARKER for file in files) or any(
         (parent / layout.SYNTHETIC_MARKER).exists() for folder in folders for parent in folder.parents[:3]
     )
@@ -76,8 +80,8 @@ def _all_files(spec: DataSpec, unpack_into: Path, left_out: Counter[str], progre
     """In the sources, and in the archives among them, which are unpacked."""
     edition, sources = spec.edition, spec.sources
     year = edition.name if edition else None
-    files = [file for source in sources if source.path.is_dir() for file in _files(source, year, sources)]
-    archives = [source.path for source in sources if not source.path.is_dir()]
+    files = [file for source in sources if not source.is_archive for file in _files(source, year, sources)]
+    archives = [source.path for source in sources if source.is_archive]
     if edition:
         machines = choose_machines(spec.machines, edition.machines) if spec.machines and edition.is_official else ()
         archives += _needed_archives(files, edition, machines, left_out)
@@ -87,12 +91,16 @@ def _all_files(spec: DataSpec, unpack_into: Path, left_out: Counter[str], progre
 
 
 def _files(source: Source, year: str | None, others: Sequence[Source]) -> Iterator[FoundFile]:
-    root = source.path.resolve()
-    # A folder with a role of its own is scanned for itself, and only so.
-    roots = {other.path.resolve() for other in others} - {root}
-    inner = tuple(f"{other}{os.sep}" for other in roots if other.is_relative_to(root))
+    root = source.root
+    if not source.path.is_dir():
+        with os.scandir(root) as entries:
+            yield from (FoundFile(root, one.name, one, source) for one in entries if one.name == source.path.name)
+        return
+    # A folder or a file with a role of its own is scanned for itself, and only so.
+    paths = {other.path.resolve() if other.path.is_dir() else other.root / other.path.name for other in others} - {root}
+    inner = tuple(f"{other}{os.sep}" for other in paths if other.is_relative_to(root))
     for path, entry in layout.walk(root, year):
-        if not entry.path.startswith(inner):
+        if not f"{entry.path}{os.sep}".startswith(inner):
             yield FoundFile(root, path, entry, source)
 
 
@@ -219,6 +227,9 @@ def _check_usable(dataset: Dataset) -> None:
     edition = dataset.edition
     if mono := [dataset.file(clip) for clip in dataset.clips if clip.rate and clip.channels < edition.channels]:
         raise UserError(f"Clips of {edition.name} have {edition.channels} channels. These do not: {listing(mono, 3)}")
+    if clips := [clip for clip in (*dataset.clips, *dataset.supplemental) if clip.rate]:
+        longest = max(clips, key=lambda clip: clip.seconds)
+        require_short_enough(dataset.file(longest), longest.seconds)
     training = {(Section.of(clip), clip.digest) for clip in dataset.clips if clip.split == "train"}
     copies = [clip for clip in dataset.clips if clip.split == "test" and (Section.of(clip), clip.digest) in training]
     if copies and not edition.is_challenge:
@@ -240,6 +251,7 @@ def _check_usable(dataset: Dataset) -> None:
 
 
 def copies_in_test_set(files: Sequence[Path]) -> UserError:
+    files = list(dict.fromkeys(files))
     return UserError(
         f"{len(files)} test clip(s) are copies of training clips, so their results would mean nothing: "
         f"{listing(files, 4)}. Remove them from the test clips or from the training clips."

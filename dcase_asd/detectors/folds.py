@@ -33,7 +33,9 @@ def assign_folds(clips: Sequence[Clip], related: Iterable[Pair], training: Train
     :param shuffled: for the challenge's data, whose test clips are drawn from the same recordings as its training
         clips. A user's next clip comes from a new recording, so there clips that follow each other stay together.
     """
-    key = fingerprint if shuffled else _natural_order
+    key = fingerprint if shuffled else natural_order
+    if any(clip.stop for clip in clips):  # folds are stretches of time, whatever else is related
+        related = ()
     order, together = _related_clips_together(sorted(range(len(clips)), key=lambda n: key(clips[n].name)), related)
     domains = dict.fromkeys(clips[number].domain for number in order)
     strata = sorted(([n for n in order if clips[n].domain == domain] for domain in domains), key=len, reverse=True)
@@ -53,7 +55,7 @@ def assign_folds(clips: Sequence[Clip], related: Iterable[Pair], training: Train
     return folds
 
 
-def _natural_order(name: str) -> list[str]:
+def natural_order(name: str) -> list[str]:
     """Sorts clip 2 before clip 10."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
 

@@ -12,6 +12,7 @@ from dcase_asd.data.dataset import Dataset
 from dcase_asd.detectors.arrays import add_prefix
 from dcase_asd.detectors.calibration import calibrate, normal_scores
 from dcase_asd.detectors.detector import Detector
+from dcase_asd.detectors.earned_weights import earned_share
 from dcase_asd.detectors.plan import ModelPlan
 from dcase_asd.detectors.records import FusionRecord, HeldOutScore, SectionScales
 from dcase_asd.recipe.schema import Ensemble
@@ -77,9 +78,13 @@ def fit_fusion(recipe: Ensemble, plan: ModelPlan, members: Sequence[Detector], d
     scales: list[SectionScales] = []
     held_out: list[HeldOutScore] = []
     parameters = 0
+    share = earned_share if recipe.weights == "earned" else lambda _: 1.0
     for section in plan.sections:
         own = [(one, member) for one, member in zip(plan.detectors, members, strict=True) if section in one.sections]
-        scores = [MemberScores(one.recipe.name, member.record.held_out, one.weight) for one, member in own]
+        scores = [
+            MemberScores(one.recipe.name, member.record.held_out, one.weight * share(member.record))
+            for one, member in own
+        ]
         scales.append(scales_of(scores, section))
         held_out += fused_held_out(scores, scales[-1], recipe.fusion)
         parameters = max(parameters, sum(member.record.parameters for _, member in own))

@@ -1,12 +1,13 @@
 """Which models a recipe needs for a data set, and which model scores which section. Nothing else decides that."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dcase_asd.challenge.editions import Edition, Part, Section
 from dcase_asd.data.dataset import Clip, Dataset, Scope
+from dcase_asd.detectors.earned_weights import FEWEST_CLIPS
 from dcase_asd.detectors.records import ClassName
 from dcase_asd.errors import UserError
 from dcase_asd.networks.specs import ClassifierSpec
@@ -48,13 +49,17 @@ class ModelPlan:
 def plan_models(recipe: AnyRecipe, dataset: Dataset, machines: Sequence[str], seed: int) -> list[ModelPlan]:
     """The models that score these machine types. Choosing fewer machine types never changes a model."""
     if isinstance(recipe, Recipe):
-        return [ModelPlan(one.scope, [one]) for one in _plan_detectors(recipe, dataset, machines, seed)]
+        detectors = _plan_detectors(recipe, dataset, machines, seed)
+        return [ModelPlan(one.scope, [one]) for one in map(_with_classes, detectors)]
     # A fusion's file holds all the detectors that its sections need.
     members = [
         replace(detector, weight=member.weight)
         for member, member_seed in recipe.runs(seed)
         for detector in _plan_detectors(member.recipe, dataset, dataset.machines, member_seed)
     ]
+    if recipe.weights == "earned":
+        members = [member for member in map(_where_it_can_learn, members) if member.sections]
+    members = list(map(_with_classes, members))
     by_scope: dict[Scope, list[DetectorPlan]] = defaultdict(list)
     for member in members:
         by_scope[fusion_scope([one.scope for one in members], member.sections[0], dataset.edition)].append(member)
@@ -100,20 +105,29 @@ def _plan_detectors(recipe: Recipe, dataset: Dataset, machines: Sequence[str], s
                 dataset.supplemental_clips(scope, "machine") if own.supplemental else []
             )
             detectors.append(DetectorPlan(own, seed, scope, tuple(sections), clips))
-    for detector in detectors:
-        _check_classes(detector)
     return detectors
 
 
-def _check_classes(plan: DetectorPlan) -> None:
-    spec = plan.recipe.network
-    if not isinstance(spec, ClassifierSpec) or (spec.pseudo_attributes > 1 and plan.recipe.scorer.reads == "embed"):
-        return
-    # A score from the clip's own class needs another section to contrast it with; an embedding needs any other class.
-    count = len(set(map(plan.class_of if plan.recipe.scorer.reads == "embed" else Section.of, plan.clips)))
-    if count == 1:
+def _where_it_can_learn(plan: DetectorPlan) -> DetectorPlan:
+    if plan.recipe.network is None:
+        return plan
+    counts = Counter() if _has_one_class(plan) else Counter(map(Section.of, plan.clips))
+    return replace(plan, sections=tuple(section for section in plan.sections if counts[section] >= FEWEST_CLIPS))
+
+
+def _with_classes(plan: DetectorPlan) -> DetectorPlan:
+    if _has_one_class(plan):
         raise UserError(
             f"{plan.recipe.name} learns to tell sections or machine types apart, and here there is a single class, "
             f"{plan.sections[0].machine}. Prepare more machine types, or use --recipe spectral-knn, which needs no "
             "classes."
         )
+    return plan
+
+
+def _has_one_class(plan: DetectorPlan) -> bool:
+    spec = plan.recipe.network
+    if not isinstance(spec, ClassifierSpec) or (spec.pseudo_attributes > 1 and plan.recipe.scorer.reads == "embed"):
+        return False
+    # A score from the clip's own class needs another section to contrast it with; an embedding needs any other class.
+    return len(set(map(plan.class_of if plan.recipe.scorer.reads == "embed" else Section.of, plan.clips))) == 1

@@ -8,6 +8,7 @@ from itertools import combinations, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from dcase_asd.data.dataset import Clip
 from dcase_asd.features.profile import Profile
 
 Pair = tuple[int, int]  # positions of two clips, the smaller first
@@ -79,6 +80,15 @@ def named_alike(names: Sequence[str]) -> set[Pair]:
         by_stem[re.sub(r"[\W_]*\d*\W*$", "", stem)].append(number)
     small = [numbers for numbers in by_stem.values() if len(numbers) <= _LARGEST_NAMED_SHARE * len(names)]
     return {pair for numbers in small for pair in combinations(numbers, 2)}
+
+
+def adjacent(clips: Sequence[Clip]) -> set[Pair]:
+    """Segments that follow each other in one recording."""
+    return {
+        (number, number + 1)
+        for number, (one, other) in enumerate(pairwise(clips))
+        if one.stop and (one.source, one.path) == (other.source, other.path) and other.start <= one.stop
+    }
 
 
 def _spectral_distances(profiles: Sequence[Profile]) -> Iterator[tuple[int, NDArray[np.float64]]]:

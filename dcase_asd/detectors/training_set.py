@@ -163,8 +163,11 @@ def _audible(rows: list[int], profiles: Sequence[Profile]) -> list[int]:
 def _related(clips: Sequence[Clip], profiles: Sequence[Profile], edition: Edition) -> set[relations.Pair]:
     pairs = relations.overlaps(profiles)
     if not edition.is_challenge:
-        pairs |= relations.near_twins(profiles) | relations.named_alike([clip.name for clip in clips])
-    return pairs
+        whole = [row for row, clip in enumerate(clips) if clip.stop is None]
+        alike = relations.near_twins([profiles[row] for row in whole])
+        alike |= relations.named_alike([clips[row].name for row in whole])
+        pairs |= {(whole[one], whole[other]) for one, other in alike}
+    return pairs | relations.adjacent(clips)
 
 
 def _too_few_clips(
@@ -175,7 +178,7 @@ def _too_few_clips(
         f"A model and its threshold need at least {_FEWEST_CLIPS}."
     )
     if not silent:
-        return UserError(f"{message} Cut long recordings into clips.")
+        return UserError(f"{message} Record for longer, or prepare with a shorter --segment SECONDS.")
     channel = plan.recipe.features.channel
     hint = (
         " If the sound is on another channel, choose it with --set features.channel=N."

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from dcase_asd.data.windowing import Windowing
 from dcase_asd.features.profile import BAND_EDGES, SAFE_BANDS, Profile
 from dcase_asd.yaml_files import Schema
 
@@ -44,6 +45,7 @@ def lack_of_signal(profile: Profile, usual_level: float = _SILENT_LEVEL, usual_g
 
 class UsualSound(Schema):
     seconds: float  # of a short training clip
+    windowing: Windowing
     level: float  # the median, in dB below full scale
     gaps: float
     offset: float
@@ -58,6 +60,7 @@ class UsualSound(Schema):
         mean = spectra.mean(axis=0).round(2)
         return cls(
             seconds=np.quantile([profile.seconds for profile in profiles], 0.1, method="lower").item(),
+            windowing=Windowing.of([round(profile.seconds, 4) for profile in profiles]),
             level=np.median([profile.level for profile in profiles]).item(),
             gaps=max(profile.gaps for profile in profiles),
             offset=max(profile.offset for profile in profiles),

@@ -3,7 +3,7 @@
 from dcase_asd.challenge.editions import Section
 from dcase_asd.explanation.explained_clip import ExplainedClip, Findings
 from dcase_asd.explanation.picture import Box, Grid, Panel, band_of
-from dcase_asd.features.spectral_views import RANGES, VIEWS, SpectralViews
+from dcase_asd.features.spectral_views import RANGES, SpectralViews
 from dcase_asd.progress import SILENT
 from dcase_asd.scoring.neighbours import NearestNeighbour
 
@@ -18,13 +18,13 @@ def explain_neighbours(clip: ExplainedClip, scorer: NearestNeighbour) -> Finding
     shown = clip.spectrogram(clip.segment.file.name, clip.segment)
     title = "Distance to the nearest normal clip in each band; their mean is the score"
     if isinstance(clip.detector.recipe.features, SpectralViews) and scorer.per_band:
-        edges = clip.detector.recipe.features.range_edges()
+        views, edges = clip.detector.recipe.features.views, clip.detector.recipe.features.range_edges()
         names = [[f"{view[i] / 1000:.1f}-{view[i + 1] / 1000:.1f} kHz" for i in range(RANGES)] for view in edges]
         worst = [divmod(int(band), RANGES) for band in by_band.argsort()[::-1][:_MARKED]]
         heights = [band_of(edges[view, i : i + 2].tolist(), shown.values.shape[1], shown.top_hz) for view, i in worst]
         shown = shown._replace(boxes=[Box(0, low, len(shown.values), high - low) for low, high in heights])
-        grid = Grid(title, by_band.reshape(len(VIEWS), RANGES), VIEWS, names)
-        sentence = f"Least normal: {'; '.join(f'{VIEWS[view]} at {names[view][i]}' for view, i in worst)}."
+        grid = Grid(title, by_band.reshape(len(views), RANGES), views, names)
+        sentence = f"Least normal: {'; '.join(f'{views[view]} at {names[view][i]}' for view, i in worst)}."
     else:
         grid = Grid(title, by_band[None], [""], [[f"band {band + 1}" for band in range(len(by_band))]])
         sentence = f"Least normal: band {by_band.argmax() + 1} of {len(by_band)}."

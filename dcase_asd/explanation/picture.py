@@ -91,10 +91,13 @@ def _draw_spectrogram(axes: "Axes", panel: Spectrogram, scale: tuple[float, floa
     axes.figure.colorbar(image, ax=axes, label=panel.heat_unit or panel.unit, pad=0.01)
     for left, right, bottom, top in map(extent, panel.boxes):
         axes.add_patch(Rectangle((left, bottom), right - left, top - bottom, fill=False, color="lime", linewidth=1.8))
-    axes.set(xlim=whole[:2], ylim=whole[2:], xlabel="seconds", ylabel="kHz")
-    axes.set_yticks(
-        band_of(_TICKS_HZ, panel.values.shape[1], panel.top_hz), [f"{hertz / 1000:g}" for hertz in _TICKS_HZ]
-    )
+    axes.set(xlim=whole[:2], ylim=whole[2:], xlabel="seconds")
+    mark_frequencies(axes, panel.values.shape[1], panel.top_hz)
+
+
+def mark_frequencies(axes: "Axes", bands: int, top_hz: int = SAMPLE_RATE // 2) -> None:
+    axes.set_yticks(band_of(_TICKS_HZ, bands, top_hz), [f"{hertz / 1000:g}" for hertz in _TICKS_HZ])
+    axes.set_ylabel("kHz")
 
 
 def _draw_grid(axes: "Axes", panel: Grid) -> None:

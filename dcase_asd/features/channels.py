@@ -1,11 +1,9 @@
 """From a file's channels to the one signal that features are made of."""
 
-from pathlib import Path
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dcase_asd.data.audio import read_audio
+from dcase_asd.data.audio import MissingChannelError, read_audio
 from dcase_asd.data.dataset import Segment
 from dcase_asd.errors import UserError
 from dcase_asd.features.base import Array, Features
@@ -19,24 +17,28 @@ _LEAST_REMAINDER = 1e-5  # of the near channel's power; less means that the far 
 
 def read_signal(segment: Segment, features: Features) -> Array:
     """Shaped (samples,)."""
-    channels = read_audio(segment.file, segment.start, segment.stop, centred=features.normalise)
-    signal = _one_channel(channels, features, segment.file)
+    signal = _one_signal(segment, features)
     if not features.normalise:
         return signal
     # Mel filters end at the top of the band by themselves, which saves a long Fourier transform.
     return at_one_level(signal if features.mel_banks() else low_passed(signal))
 
 
-def _one_channel(channels: Array, features: Features, path: Path) -> Array:
-    if features.channel >= len(channels):
-        raise UserError(f"{path} has {len(channels)} channel(s), but features.channel is {features.channel}.")
-    near = channels[features.channel]
-    if features.cancel_far is not True:
+def _one_signal(segment: Segment, features: Features) -> Array:
+    path, channel, remedy = segment.file, features.channel, "Use --set features.cancel_far=false."
+    if features.cancel_far is True and channel > 1:
+        raise UserError(f"Cancelling the far channel takes channels 0 and 1, but features.channel is {channel}.")
+    try:
+        wanted = (channel, 1 - channel) if features.cancel_far is True else (channel,)
+        near, *far = read_audio(segment, wanted, centred=features.normalise)
+    except MissingChannelError as error:
+        cause = f"and cancelling the far one takes two. {remedy}" if channel < error.count else None
+        raise UserError(
+            f"{path} has {error.count} channel(s), {cause or f'but features.channel is {channel}.'}"
+        ) from None
+    if not far:
         return near
-    remedy = "Use --set features.cancel_far=false."
-    if len(channels) != 2:
-        raise UserError(f"{path} has {len(channels)} channel(s), and cancelling the far one takes two. {remedy}")
-    remainder = cancel_far(near, channels[1 - features.channel])
+    remainder = cancel_far(near, far[0])
     if np.square(remainder).sum() < _LEAST_REMAINDER * np.square(near).sum():
         raise UserError(f"{path}: its channels are the same, so cancelling one with the other leaves silence. {remedy}")
     return remainder

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from dcase_asd.data.audio import with_sound
 from dcase_asd.data.dataset import Segment
 from dcase_asd.data.embedding_files import read_embedding
 from dcase_asd.errors import UserError
@@ -36,6 +37,8 @@ def _from_audio(features: Features, segments: Sequence[Segment], device: str, pr
 
     # One thread per clip and none within: it is faster, and a clip's bits do not depend on the number of cores.
     with progress.task("Extracting features", len(segments)) as task, threadpool_limits(1):
-        for done, matrix in enumerate(threaded_map(one, segments, chunk=max(1, min(8, len(segments) // 32))), 1):
+        for done, matrix in enumerate(
+            threaded_map(one, with_sound(segments), chunk=max(1, min(4, len(segments) // 32))), 1
+        ):
             task.update(done)
             yield matrix

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dcase_asd.data.dataset import SAMPLE_RATE
 from dcase_asd.features.base import SAFE_HZ, Array, Extractor, Features
-from dcase_asd.features.spectra import decibels, power_spectra
+from dcase_asd.features.spectra import power_spectra, quick_decibels
 
 _FFT_SIZE = 1024
 _BIN_EDGES = np.r_[2:34, 34:98:2, 98:448:7, 448:513:16]  # narrow bands for low tones, and wider ones above
@@ -88,9 +88,9 @@ def _profile_column(samples: Array) -> Array:
     bands = np.concatenate([np.add.reduceat(block[:, :-1], _BIN_EDGES[:-1], axis=1) for block in spectra])
     frames = samples[: len(bands) * _FFT_SIZE].reshape(len(bands), -1)
     is_gap = frames.max(axis=1) == frames.min(axis=1)
-    spectrum = decibels((bands if is_gap.all() else bands[~is_gap]) / np.diff(_BIN_EDGES).astype(np.float32)).mean(
-        axis=0
-    )
+    spectrum = quick_decibels(
+        (bands if is_gap.all() else bands[~is_gap]) / np.diff(_BIN_EDGES).astype(np.float32)
+    ).mean(axis=0)
     times, signs = _landmarks(signal)
     facts = [len(samples) / SAMPLE_RATE, 10 * np.log10(power), abs(mean) / np.sqrt(power), is_gap.mean()]
     return np.concatenate([facts, spectrum, np.diff(times, prepend=0), signs])[:, None].astype(np.float32)

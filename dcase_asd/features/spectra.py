@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from dcase_asd.features.base import Array
 from dcase_asd.features.mel import MelFilters
 
-_VALUES_PER_BLOCK = 2**19  # frames are transformed in blocks, which bounds the memory for a long clip
+_VALUES_PER_BLOCK = 2**16  # frames are transformed in blocks that fit the processor's cache
 
 
 @cache
@@ -43,3 +43,9 @@ def decibels(power: Array, offset: float = 0.0) -> Array:
     if offset > 1e-6:  # float32 would round away power that is small beside the offset
         return np.float32(10 / np.log(10)) * np.log1p(power / np.float32(offset)) + np.float32(10 * np.log10(offset))
     return 10 * np.log10(np.maximum(power + np.float32(offset), np.float32(np.finfo(np.float64).eps)))
+
+
+def quick_decibels(power: Array) -> Array:
+    """Equal to `decibels` but for the last bit, and several times faster where NumPy has no vector code for log10."""
+    levels = np.maximum(power, np.float32(np.finfo(np.float64).eps))
+    return np.multiply(np.log(levels, out=levels), np.float32(10 / np.log(10)), out=levels)

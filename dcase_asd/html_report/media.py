@@ -10,7 +10,7 @@ import numpy as np
 import soundfile
 
 from dcase_asd.data.audio import read_audio
-from dcase_asd.data.dataset import SAMPLE_RATE
+from dcase_asd.data.dataset import SAMPLE_RATE, Segment
 from dcase_asd.features.log_mel import LogMel
 
 MAX_SECONDS = 16  # the longest clips of any edition
@@ -28,7 +28,7 @@ class Media(NamedTuple):
 
 def clip_media(path: Path) -> Media:
     """Of the first channel. The sound is brought to one loudness, as many recordings are too quiet to hear."""
-    whole = read_audio(path)[0]
+    whole = read_audio(Segment(path))[0]
     samples = whole[: MAX_SECONDS * SAMPLE_RATE]
     samples = samples * np.float32(_PEAK / (np.abs(samples).max() or 1))
     levels = LogMel(hop=max(64, len(samples) // _FRAMES)).spectrogram(samples).T  # (bands, frames)

@@ -161,3 +161,27 @@ class MultiBranchSpec(ClassifierSpec, Accelerated):
 
     def describe(self) -> str:
         return f"multi-branch CNN with {LOSS_NAMES[self.loss]}" + (" and FeatEx" if self.featex else "")
+
+
+class LearnedEmbeddingSpec(ClassifierSpec):
+    outputs: ClassVar[tuple[Output, ...]] = ("embed",)
+    graph_safe: ClassVar[bool] = True
+    gains_from_threads: ClassVar[bool] = False
+
+    kind: str = "learned-embedding"
+    classes: Classes = "attributes"
+    rows: tuple[Annotated[int, Field(ge=0)], int] | None = None  # the first row that it reads, and one past the last
+    hidden: tuple[Width, ...] = Field((256, 256), max_length=16)
+    size: Width = 128
+    loss: Loss = "sub-cluster-adacos"
+    sub_clusters: int = Field(4, ge=2, le=256)
+    scale: float | None = Field(8.0, gt=0)  # of the cosines; null is the loss's own
+    swap_share: float = Field(0.25, ge=0, le=1)  # of the training clips, which get a made-up fault
+
+    def build(self, shape: Shape) -> "Network":
+        from dcase_asd.networks.learned_embedding import LearnedEmbedding
+
+        return LearnedEmbedding(self, shape)
+
+    def describe(self) -> str:
+        return f"multi-layer perceptron with {LOSS_NAMES[self.loss]}"

@@ -1,7 +1,7 @@
 """The way of a clip: segment, features, embedding, score. Training, scoring and `predict` all take it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class ClipStages:
     progress: Progress
     cache: Cache | None = None
     dataset: Dataset | None = None  # the one that the segments belong to, if any
+    _extracted: dict[object, FeatureSet] = field(default_factory=dict)  # in place of a cache
 
     def features(self, features: Features, segments: Sequence[Segment]) -> FeatureSet:
         segments = [features.source(segment) for segment in segments]
@@ -39,7 +40,10 @@ class ClipStages:
             return extract(features, [segments[row] for row in rows], self.device, self.progress)
 
         if self.cache is None:
-            return FeatureSet.of(list(compute(range(len(segments)))))
+            key = (fingerprint(features.identity()), *((one.file, one.start, one.stop) for one in segments))
+            if key not in self._extracted:  # the members of a fusion often share their features
+                self._extracted[key] = FeatureSet.of(list(compute(range(len(segments)))))
+            return self._extracted[key]
         folder = self.cache.folder("features", fingerprint(features.identity()))
         return self.cache.matrices(folder, features.summary(), [segment.key for segment in segments], compute)
 

@@ -117,7 +117,15 @@ class Ensemble(Schema):
     summary: str = ""
     members: tuple[Member, ...] = Field(min_length=1, max_length=MAX_MEMBERS)
     fusion: FusionRule = "mean"
+    # earned: a network counts only as far as it has learned, and is left out where it has too little to learn from.
+    weights: Literal["fixed", "earned"] = "fixed"
     threshold: ThresholdRule = ThresholdRule()
+
+    @model_validator(mode="after")
+    def _a_member_always_counts(self) -> Self:
+        if self.weights == "earned" and all(recipe.network for recipe in self.recipes):
+            raise ValueError("weights: earned needs a member without a network, to fall back on")
+        return self
 
     @property
     def recipes(self) -> list[Recipe]:
@@ -134,7 +142,8 @@ class Ensemble(Schema):
 
     def identity(self) -> object:
         members = [(member.recipe.identity(), member.seeds, member.weight) for member in self.members]
-        return members, self.fusion, self.threshold.changed_settings()
+        rule = self.fusion if self.weights == "fixed" else (self.fusion, self.weights)
+        return members, rule, self.threshold.changed_settings()
 
 
 AnyRecipe = Recipe | Ensemble

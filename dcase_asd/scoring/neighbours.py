@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from dcase_asd.scoring.base import Bank, Embeddings, Scorer, Scores, Split, State
 from dcase_asd.scoring.nearest_others import Neighbours, Values, nearest_kept, nearest_others
 from dcase_asd.scoring.references import cluster_centres, smote
 
 Points = NDArray[np.float64]  # (bands, points, size)
+Density = Literal["none", "ratio", "difference", "variance-minimisation", "domain"]
 
 _LEAST_DISTANCE = 1e-6
 _SMALLEST_TILE = 16  # values
@@ -29,10 +30,18 @@ class NearestNeighbour(Scorer):
     centres: int = Field(16, ge=1, le=4096)  # kmeans: for the source clips; every target clip is kept
     smote_ratio: float = Field(0.2, gt=0, le=1)  # smote: target clips are interpolated up to this share of the source's
     # Scaling by the mean distance from each reference to its nearest others (Wilkinghoff et al., 2025).
-    density: Literal["none", "ratio", "difference", "variance-minimisation"] = "none"
+    # domain: a ratio to the median density of the reference's domain, which puts both domains' scores on one scale.
+    density: Density = "none"
     density_neighbours: int = Field(4, ge=1, le=1024)
     # ratio: pull each density towards the median by the neighbours' share of the bank, in which it is not local at all
     density_shrinkage: bool = False
+    logarithm: bool = False  # of the score. It changes no ranking, but tames a long tail before a fusion
+
+    @model_validator(mode="after")
+    def _references_have_domains(self) -> Self:
+        if self.density == "domain" and self.references != "all":
+            raise ValueError("density: domain needs references: all")
+        return self
 
     def fit(self, bank: Bank) -> State:
         return self._fit(self._references(bank), bank, ())[0]
@@ -53,7 +62,8 @@ class NearestNeighbour(Scorer):
             )
 
         blocks = np.array_split(embeddings, -(-len(embeddings) // _QUERIES_PER_BLOCK))
-        return np.concatenate([nearest(block) for block in blocks], axis=1).mean(axis=0, dtype=np.float64)
+        scores = np.concatenate([nearest(block) for block in blocks], axis=1).mean(axis=0, dtype=np.float64)
+        return np.log(np.maximum(scores, _LEAST_DISTANCE)) if self.logarithm else scores
 
     def band_distances(self, state: State, embeddings: Embeddings) -> Values:
         """Shaped (bands, clips, references)."""
@@ -89,14 +99,16 @@ class NearestNeighbour(Scorer):
             scale, shift = np.ones_like(state["norms"]), np.zeros_like(state["norms"])
             if known and (count := min(self.density_neighbours, size - int(left_out.sum()) - 1)):
                 scale[:, ~left_out], shift[:, ~left_out] = self._corrections(
-                    nearest_kept(bands, known, left_out, count), ~left_out
+                    nearest_kept(bands, known, left_out, count), ~left_out, bank.is_target
                 )
             shift[:, left_out] = -np.inf  # which puts them infinitely far away
             return state | {"scale": scale, "shift": shift}
 
         return without(np.zeros(size, bool)), self._score_folds(bank, splits, without)
 
-    def _corrections(self, neighbours: Neighbours, kept: NDArray[np.bool_]) -> tuple[Values | int, Values | int]:
+    def _corrections(
+        self, neighbours: Neighbours, kept: NDArray[np.bool_], is_target: NDArray[np.bool_]
+    ) -> tuple[Values | int, Values | int]:
         """The scale and the shift of the distances to each kept reference; (bands, kept references)."""
         distances = self._to_distances(neighbours.squared)
         densities = distances.mean(axis=2)
@@ -107,6 +119,9 @@ class NearestNeighbour(Scorer):
             of_nearest = np.take_along_axis(densities, neighbours.numbers[:, kept, 0], axis=1)
             return 1, _slope(of_nearest, distances[:, kept, 0]) * density
         typical = np.maximum(np.median(density, axis=1, keepdims=True), _LEAST_DISTANCE)
+        if self.density == "domain":
+            of_target = np.median(density[:, is_target[kept]], axis=1, keepdims=True) if is_target[kept].any() else 0
+            return 1 / np.where(is_target[kept], np.maximum(of_target, typical), typical), 0
         strength = 1 - min(1, self.density_neighbours / density.shape[1]) if self.density_shrinkage else 1
         # Duplicate clips have no distance between them, and would make every other clip look remote.
         return 1 / (typical * np.maximum(density / typical, 0.1) ** strength), 0
@@ -148,7 +163,7 @@ class TiledNeighbour(NearestNeighbour):
     distance: Literal["euclidean", "cosine"] = "euclidean"
     per_band: Literal[True] = True
     references: Literal["all"] = "all"
-    density: Literal["none", "ratio", "difference", "variance-minimisation"] = "ratio"
+    density: Density = "ratio"
     density_neighbours: int = Field(2, ge=1, le=1024)
     density_shrinkage: bool = True
     row_groups: int = Field(10, ge=1, le=256)

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dcase_asd.challenge.editions import Section
-from dcase_asd.data.audio import check_audio
+from dcase_asd.data.audio import check_audio, with_sound
 from dcase_asd.data.dataset import Segment
-from dcase_asd.detectors.detector import Detector
 from dcase_asd.errors import UserError
 from dcase_asd.explanation.explained_clip import ExplainedClip, Findings
 from dcase_asd.explanation.of_neighbours import explain_neighbours
@@ -16,9 +15,12 @@ from dcase_asd.features.log_mel import LogMel
 from dcase_asd.files import write_atomically
 from dcase_asd.options import takes
 from dcase_asd.pipeline.clips import ClipStages
+from dcase_asd.pipeline.recordings import Listener, Prediction, Recording
+from dcase_asd.progress import Progress
 from dcase_asd.scoring.neighbours import NearestNeighbour
-from dcase_asd.steps.predict import Prediction, predict_with
+from dcase_asd.steps.predict import predict_with
 from dcase_asd.steps.saved_models import ModelChoice, saved_models
+from dcase_asd.times import clock_time, parse_time
 from dcase_asd.workspace.model_file import load_model
 
 
@@ -32,6 +34,7 @@ class Explanation(NamedTuple):
 class ExplainRequest(ModelChoice):
     clip: str | Path
     output: str | Path | None = field(default=None, kw_only=True)
+    at: str | float | None = field(default=None, kw_only=True)
 
 
 @takes(ExplainRequest)
@@ -39,28 +42,48 @@ def explain(request: ExplainRequest) -> Explanation:
     """The model is chosen as for `predict`.
 
     :param output: a PNG file; by default one in the current folder, named after the recipe and the clip.
+    :param at: a moment of a long recording, in seconds or as HH:MM:SS. By default its highest window is explained.
     """
     path, output = Path(request.clip), request.output
     if output is not None and Path(output).suffix.lower() != ".png":
         raise UserError(f"The picture is a PNG, so {output} must end with .png.")
-    saved, stages = saved_models(request), ClipStages(request.device, request.progress)
-    check_audio(path)
+    moment = None if request.at is None else parse_time(request.at)
+    saved, found = saved_models(request), check_audio(path)
     group = saved.group_of(path, request)
-    model = load_model(saved.files[Section.of(group)], request.device)
-    if not isinstance(model, Detector):
-        raise UserError(f"{model.record.recipe['name']} is an ensemble. Explain the clip with one of its members.")
-    segment = Segment(path)
-    findings = _findings(
-        ExplainedClip(segment, group, stages.features(model.features, [segment]), model, saved.dataset)
-    )
-    (prediction,) = predict_with(model, {path: group}, stages)
+    model, recording = load_model(saved.files[Section.of(group)], request.device), Recording(path, group, found)
+    listener = Listener(model, request.device, request.alarms_per_day)
+    (segment,) = with_sound([_chosen_segment(listener, recording, moment, request.progress)])
+    detector, name = model.detectors_for(Section.of(group))[0], model.record.recipe["name"]
+    features = ClipStages(request.device, request.progress).features(detector.features, [segment])
+    findings = _findings(ExplainedClip(segment, group, features, detector, saved.dataset))
+    (window,) = listener.windows([(recording, segment)])
+    prediction = listener.prediction(recording, [window])
+    stretch = f"{clock_time(window.start)} to {clock_time(window.end)}"
     title = (
-        f"{model.recipe.name}, {group.machine} section {group.section:02d}: {prediction.verdict}, "
-        f"score {prediction.score:.4g} against a threshold of {prediction.threshold:.4g}"
+        f"{name}, {group.machine} section {group.section:02d}{f', {stretch}' if segment.stop else ''}: "
+        f"{prediction.verdict}, score {prediction.score:.4g} against a threshold of {prediction.threshold:.4g}"
     )
-    picture = Path(output or f"explain-{model.recipe.name}-{group.machine}-{path.stem}.png")
+    at = f"-at-{window.start:.0f}s" if segment.stop else ""
+    picture = Path(output or f"explain-{name}-{group.machine}-{path.stem}{at}.png")
     write_atomically(picture, draw(title, findings.panels))
-    return Explanation(picture, prediction, findings.sentence)
+    sentences = [
+        f"This is the window from {stretch}." if segment.stop else "",
+        "" if detector is model else f"The picture shows the first member, {detector.recipe.name}.",
+        findings.sentence,
+    ]
+    return Explanation(picture, prediction, " ".join(filter(None, sentences)))
+
+
+def _chosen_segment(listener: Listener, recording: Recording, moment: float | None, progress: Progress) -> Segment:
+    segments = listener.segments(recording)
+    if moment is not None:
+        if moment > recording.seconds:
+            raise UserError(f"{recording.path} ends at {clock_time(recording.seconds)}, before {clock_time(moment)}.")
+        return next((segment for segment in segments if moment < recording.times(segment)[1]), segments[-1])
+    if len(segments) == 1:
+        return segments[0]
+    windows = predict_with(listener, [recording], progress)[0].windows
+    return segments[max(range(len(windows)), key=lambda n: (windows[n].anomalous is not None, windows[n].score))]
 
 
 def _findings(clip: ExplainedClip) -> Findings:

@@ -1,63 +1,45 @@
-"""`predict`: the score and the verdict of any recording."""
+"""`predict`: the scores, the verdict and the events of any recording."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
-from dcase_asd.challenge.editions import Domain, Group, Section
-from dcase_asd.data.audio import AUDIO_SUFFIXES, check_audio
-from dcase_asd.data.dataset import Segment
-from dcase_asd.data.embedding_files import SUFFIX, is_embedding, read_embedding
+from dcase_asd.challenge.csv_text import csv_bytes
+from dcase_asd.challenge.editions import Section
+from dcase_asd.data.audio import AUDIO_SUFFIXES
+from dcase_asd.data.embedding_files import SUFFIX, is_embedding
 from dcase_asd.data.layout import walk
-from dcase_asd.detectors.fusion import Model
 from dcase_asd.errors import UserError, bulleted, listing
-from dcase_asd.files import as_paths
+from dcase_asd.explanation import timeline
+from dcase_asd.files import AnyPath, as_paths, write_atomically
 from dcase_asd.options import takes
-from dcase_asd.pipeline.clips import ClipStages
+from dcase_asd.pipeline.recordings import Listener, Prediction, Recording, Window, checked_format, verdict_of
 from dcase_asd.progress import Progress
-from dcase_asd.scoring.thresholds import NO_SPREAD
 from dcase_asd.steps.saved_models import ModelChoice, saved_models
 from dcase_asd.workspace.model_file import load_model
 
-_CLIPS_AT_ONCE = 64
-
-
-class Prediction(NamedTuple):
-    clip: Path
-    machine: str | None  # these four are None for a file that could not be scored
-    section: int | None
-    score: float | None
-    threshold: float | None
-    anomalous: bool | None  # None where no verdict can be given
-    domain: Domain | None = None  # whose threshold was used
-    cause: str | None = None  # why there is no verdict
-    note: str | None = None
-
-    @property
-    def verdict(self) -> str:
-        if self.anomalous is None:
-            return f"no verdict: {self.cause}"
-        return "anomalous" if self.anomalous else "normal"
-
-    @property
-    def failed(self) -> bool:
-        return self.score is None
+_SHORT_FILES_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
 class PredictRequest(ModelChoice):
-    clips: str | Path | Sequence[str | Path]
+    clips: AnyPath | Sequence[AnyPath]
+    _: KW_ONLY
+    csv: AnyPath | None = None
+    plot: AnyPath | None = None
 
 
 @takes(PredictRequest)
 def predict(request: PredictRequest) -> list[Prediction]:
-    """The scores are those that `score` gives. Nothing is written.
+    """A clip's score is the one that `score` gives. A longer recording is judged in windows of the model's length.
 
     A file that cannot be scored gets a prediction without a score. Only if that holds for all is it an error.
 
     :param clips: audio files, or folders of them.
     :param model: a saved model's file, or a folder of them, which needs no workspace.
+    :param csv: where to write a row for each window.
+    :param plot: where to draw each recording's score over time, as a PNG.
     """
     predictions = predict_each(**vars(request))
     if all(one.failed for one in predictions):
@@ -67,39 +49,43 @@ def predict(request: PredictRequest) -> list[Prediction]:
 
 @takes(PredictRequest)
 def predict_each(request: PredictRequest) -> list[Prediction]:
-    saved, stages = saved_models(request), ClipStages(request.device, request.progress)
     paths = list(dict.fromkeys(_audio_files(as_paths(request.clips), request.progress)))
-    predictions: dict[Path, Prediction] = {}
-    by_file: dict[Path, dict[Path, Group]] = {}
+    _check_outputs(request, paths)
+    saved, predictions, overviews = saved_models(request), {}, {}
+    by_file: dict[Path, list[Recording]] = {}
     for path in paths:
         try:
-            (read_embedding if is_embedding(path) else check_audio)(path)
+            found = checked_format(path)
             group = saved.group_of(path, request)
-            by_file.setdefault(saved.files[Section.of(group)], {})[path] = group
+            by_file.setdefault(saved.files[Section.of(group)], []).append(Recording(path, group, found))
         except (UserError, OSError) as error:
             predictions[path] = _failed(path, error)
-    for file, groups in by_file.items():
-        model, own = load_model(file, request.device), list(groups)
-        for first in range(0, len(own), _CLIPS_AT_ONCE):
-            some = {path: groups[path] for path in own[first : first + _CLIPS_AT_ONCE]}
-            predictions |= {one.clip: one for one in _sparing_the_others(model, some, stages)}
+    for file, recordings in by_file.items():
+        listener = Listener(load_model(file, request.device), request.device, request.alarms_per_day)
+        for some in _groups(listener, recordings):
+            predictions |= {one.clip: one for one in _sparing_the_others(listener, some, request.progress)}
+        for recording in recordings:
+            if request.plot and not predictions[recording.path].failed:
+                channel = listener.model.detectors_for(Section.of(recording.group))[0].features.channel
+                overviews[recording.path] = timeline.overview(recording, channel)
+    if request.csv:
+        write_atomically(Path(request.csv), csv_bytes(_rows([predictions[path] for path in paths])))
+    if request.plot and (drawn := [path for path in paths if path in overviews]):
+        picture = timeline.draw_timelines([predictions[path] for path in drawn], [overviews[path] for path in drawn])
+        write_atomically(Path(request.plot), picture)
     return [predictions[path] for path in paths]
 
 
-def predict_with(model: Model, groups: dict[Path, Group], stages: ClipStages) -> list[Prediction]:
-    segments, own_groups = [Segment(path) for path in groups], list(groups.values())
-    scores, assessments = stages.scores(model, segments, own_groups), stages.assessments(model, segments, own_groups)
-    predictions = []
-    for (path, group), score, assessed in zip(groups.items(), scores.tolist(), assessments, strict=True):
-        threshold = model.record.thresholds[Section.of(group)].of_domain(assessed.domain)
-        cause = assessed.no_verdict or (NO_SPREAD if threshold.remark == NO_SPREAD else None)
-        anomalous, note = (None, None) if cause else (score > threshold.value, assessed.note)
-        predictions.append(
-            Prediction(
-                path, group.machine, group.section, score, threshold.value, anomalous, assessed.domain, cause, note
-            )
-        )
-    return predictions
+def predict_with(listener: Listener, recordings: Sequence[Recording], progress: Progress) -> list[Prediction]:
+    segments = list(map(listener.segments, recordings))
+    pieces = [(recording, segment) for recording, own in zip(recordings, segments, strict=True) for segment in own]
+    windows: list[Window] = []
+    with progress.task("Listening", len(pieces)) as task:
+        for window in listener.windows(pieces):
+            windows.append(window)
+            task.update(len(windows))
+    rest = iter(windows)
+    return [listener.prediction(one, [*islice(rest, len(own))]) for one, own in zip(recordings, segments, strict=True)]
 
 
 def failure_of(predictions: Sequence[Prediction]) -> UserError:
@@ -108,19 +94,56 @@ def failure_of(predictions: Sequence[Prediction]) -> UserError:
     return UserError(causes[0] if len(predictions) == 1 else bulleted(headline, causes))
 
 
-def _sparing_the_others(model: Model, groups: dict[Path, Group], stages: ClipStages) -> list[Prediction]:
+def _check_outputs(request: PredictRequest, paths: Sequence[Path]) -> None:
+    """Before the work, and so that a slip such as `--csv a.wav b.wav` overwrites no recording."""
+    for option, given, suffix in (("csv", request.csv, ".csv"), ("plot", request.plot, ".png")):
+        if given and Path(given).suffix.lower() != suffix:
+            raise UserError(f"--{option} writes a {suffix[1:].upper()} file, so {given} must end with {suffix}.")
+    if request.csv and Path(request.csv).name.lower().startswith(("anomaly_score_", "decision_result_")):
+        raise UserError(f"{request.csv}: that name is for files in the challenge's format. Choose another.")
+    if request.plot and len(paths) > timeline.MAX_RECORDINGS:
+        raise UserError(f"--plot draws at most {timeline.MAX_RECORDINGS} recordings, and there are {len(paths):,}.")
+    if request.plot and any(map(is_embedding, paths)):
+        raise UserError("--plot needs audio, and these are stored embeddings.")
+
+
+def _groups(listener: Listener, recordings: Sequence[Recording]) -> Iterator[list[Recording]]:
+    """Short files go together, which keeps the cores busy. A long one goes alone, so that it is never read twice."""
+    short = []
+    for recording in recordings:
+        if recording.seconds > listener.windowing(Section.of(recording.group)).seconds * _SHORT_FILES_AT_ONCE:
+            yield [recording]
+        else:
+            short.append(recording)
+    yield from (short[first : first + _SHORT_FILES_AT_ONCE] for first in range(0, len(short), _SHORT_FILES_AT_ONCE))
+
+
+def _sparing_the_others(listener: Listener, recordings: Sequence[Recording], progress: Progress) -> list[Prediction]:
     """If the files fail together, as when one lacks a channel, each is tried by itself."""
     try:
-        return predict_with(model, groups, stages)
+        return predict_with(listener, recordings, progress)
     except UserError as error:
-        if len(groups) == 1:
-            return [_failed(next(iter(groups)), error)]
-        return [one for path, group in groups.items() for one in _sparing_the_others(model, {path: group}, stages)]
+        if len(recordings) == 1:
+            return [_failed(recordings[0].path, error)]
+        return [one for recording in recordings for one in _sparing_the_others(listener, [recording], progress)]
 
 
 def _failed(path: Path, error: UserError | OSError) -> Prediction:
     cause = f"{path}: {error.strerror}." if isinstance(error, OSError) else str(error)
     return Prediction(path, None, None, None, None, None, cause=cause)
+
+
+def _rows(predictions: Sequence[Prediction]) -> Iterator[Sequence[str | float | None]]:
+    yield "clip", "start", "end", "score", "threshold", "verdict", "event"
+    for one in predictions:
+        name = str(one.clip)
+        if one.failed:
+            yield name, None, None, None, None, one.verdict, None
+        for window in one.windows:
+            inside = (
+                n for n, event in enumerate(one.events, 1) if event.start <= window.start <= window.end <= event.end
+            )
+            yield name, *window[:4], verdict_of(window.anomalous, window.cause), str(next(inside, ""))
 
 
 def _audio_files(clips: Sequence[Path], progress: Progress) -> Iterator[Path]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dcase_asd.challenge.edition_file import assumed_edition, read_edition
 from dcase_asd.challenge.editions import PARTS, Edition, Part, edition_of, is_later_year
+from dcase_asd.data.audio import AUDIO_SUFFIXES
 from dcase_asd.data.dataset import Dataset, choose_machines
 from dcase_asd.data.inspection import Source
 from dcase_asd.data.own_layout import Role
@@ -27,6 +28,7 @@ class DataOptions:
 
     edition: AnyPath | None = None  # a file with the edition's rules
     labels: AnyPath | None = None  # a table of labels for training clips
+    segment: float | None = None  # the seconds into which long recordings are cut; 0 leaves them whole
     train: Folders = None
     test_normal: Folders = None
     test_faulty: Folders = None
@@ -63,7 +65,7 @@ def prepare(request: PrepareRequest) -> Dataset:
     """Scan an edition's data or your own recordings, which are only read.
 
     :param year: an edition, or a name of your choice for your own recordings.
-    :param data: a folder or a zip. An edition may have several, such as its development and its evaluation set.
+    :param data: a folder, a zip or one recording. An edition may have several folders or zips.
     :param parts: which of them `download` fetches.
     :param train: like `test_normal`, `test_faulty`, `test` and `ignore`, folders of your own recordings with that role.
     """
@@ -73,6 +75,8 @@ def prepare(request: PrepareRequest) -> Dataset:
         raise UserError("Give either --data DIR, with audio that you have, or --download.")
     if edition and (roles := [role for role, _ in request.folders_by_role() if role != "ignore"]):
         raise UserError(f"--{roles[0]} is for your own recordings. Use --name in place of --year.")
+    if request.segment is not None and (edition or not (request.segment == 0 or 0.5 <= request.segment <= 3600)):
+        raise UserError("--segment is for your own recordings, and takes 0.5 to 3600 seconds, or 0 to cut nothing.")
     if request.data:
         first, *others = as_paths(request.data)
         if others and not edition:
@@ -91,7 +95,7 @@ def prepare(request: PrepareRequest) -> Dataset:
         chosen = choose_machines(machines, edition.machines) if machines else ()
         download_edition(edition, chosen, folder, store.ground_truth_folder(name), progress, parts=request.parts)
         sources, machines = [Source(folder)], ()  # earlier downloads stay part of the data set
-    spec = DataSpec(name, edition, sources, machines, Path(request.labels) if request.labels else None)
+    spec = DataSpec(name, edition, sources, machines, Path(request.labels) if request.labels else None, request.segment)
     return manifest.prepare(store.data_folder(name), spec, progress)
 
 
@@ -119,7 +123,7 @@ def _sources(data: Path, options: DataOptions) -> list[Source]:
         for number, folder in enumerate(folders, 1):
             if folder.resolve() == root and role == "train":
                 sources[0] = Source(data, role)
-            elif folder.resolve().is_relative_to(root) and (role == "train" or len(folders) > 1):
+            elif folder.is_dir() and folder.resolve().is_relative_to(root) and (role == "train" or len(folders) > 1):
                 sources.append(Source(folder, role, folder.resolve().relative_to(root).as_posix()))
             else:
                 sources.append(Source(folder, role, role if len(folders) == 1 else f"{role}-{number}"))
@@ -130,8 +134,9 @@ def _check_sources(sources: Sequence[Source], store: Workspace) -> None:
     for source in sources:
         if not source.path.exists():
             raise UserError(f"{source.path} does not exist. Give a folder of audio or of the edition's zips.")
-        if not source.path.is_dir() and (source.role or source.path.suffix.lower() != ".zip"):
-            raise UserError(f"{source.path} is a file. Give the folder that holds the clips.")
+        is_readable = source.path.suffix.lower() in (*AUDIO_SUFFIXES, *(() if source.role else (".zip",)))
+        if not (source.path.is_dir() or is_readable):
+            raise UserError(f"{source.path} is a file, and not audio. Give the folder that holds the clips.")
         if source.path.resolve() == store.folder.resolve():
             raise UserError(f"{source.path} is also the workspace. Keep them apart with --workspace DIR.")
     if len({source.path.resolve() for source in sources}) < len(sources):

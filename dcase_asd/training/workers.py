@@ -117,6 +117,6 @@ class WorkerPool:
             except Exception:
                 error = UserError(
                     f"A training process ended with status {worker.process.wait()}, perhaps because the memory "
-                    "ran out. Lower the batch size, or the number of cores with OMP_NUM_THREADS. Finished models are kept."
+                    "ran out. Lower the batch size, or the cores in use with OMP_NUM_THREADS. Finished models are kept."
                 )
                 self._messages.put((worker, "error", error))

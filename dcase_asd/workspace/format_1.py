@@ -27,7 +27,8 @@ def migrate_manifest(name: str, stored: dict[str, Any]) -> dict[str, Any]:
     sources = [[path, role, role or ""] for path, role in stored["sources"]]
     if not edition.is_challenge:
         sources += _stated_roles(clips, stored["folders"], stored["sources"][0][0])
-    return stored | {"edition": edition.model_dump(mode="json"), "sources": sources, "labels": None, "supplemental": []}
+    added: dict[str, Any] = {"labels": None, "supplemental": [], "segment": 0}  # it cut no recordings
+    return stored | added | {"edition": edition.model_dump(mode="json"), "sources": sources}
 
 
 def _stated_roles(clips: list[Clip], folders: list[str], data: str) -> list[list[str]]:

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,14 @@ def refresh(folder: Path, progress: Progress) -> Dataset:
             return _dataset(folder, stored)
         edition, labels = _corrected_edition(folder, stored), stored["labels"] and folder / stored["labels"]
         sources = [source for source in sources if source.path.exists()]
-        spec = DataSpec(folder.name, edition if edition.is_challenge else None, sources, stored["machines"], labels)
+        spec = DataSpec(
+            folder.name,
+            edition if edition.is_challenge else None,
+            sources,
+            stored["machines"],
+            labels,
+            stored["segment"],
+        )
         return _scan(folder, spec, stored, progress)
 
 
@@ -60,7 +68,8 @@ def with_edits_noticed(dataset: Dataset) -> Dataset:
     """
 
     def current(clips: Sequence[Clip]) -> tuple[Clip, ...]:
-        digests = (_digest_now(f"{dataset.folders[c.source]}/{c.path}", c.stat, c.digest) for c in clips)
+        digest_now = cache(_digest_now)  # a recording may have thousands of segments
+        digests = (digest_now(f"{dataset.folders[c.source]}/{c.path}", c.stat, c.digest) for c in clips)
         return tuple(c if d == c.digest else c._replace(digest=d) for c, d in zip(clips, digests, strict=True) if d)
 
     embeddings = {
@@ -99,6 +108,7 @@ def _scan(folder: Path, spec: DataSpec, stored: dict[str, Any] | None, progress:
         "sources": [[_portable(source.path, folder), source.role, source.prefix] for source in spec.sources],
         "machines": list(spec.machines),
         "labels": spec.labels and _portable(spec.labels, folder),
+        "segment": spec.segment,
         "folders": [_portable(source, folder) for source in dataset.folders],
         "synthetic": dataset.synthetic,
         "columns": list(Clip._fields),

@@ -25,7 +25,7 @@ from tests.helpers import own_recordings, tone, write_audio
     ],
 )
 def test_every_format_gives_the_same_sound_at_16_khz(name, subtype, rate):
-    samples = read_audio(write_audio(name, tone(440, rate=rate, noise=0), rate, subtype=subtype))
+    samples = read_audio(Segment(write_audio(name, tone(440, rate=rate, noise=0), rate, subtype=subtype)))
     assert samples.shape == (1, 8000)
     assert samples[0, 500:-500] == pytest.approx(tone(440, noise=0)[500:-500], abs=2e-4)
 
@@ -71,8 +71,8 @@ def test_a_wav_file_that_a_recorder_streamed_is_read_whole():
 
 
 def test_a_clip_past_the_limit_is_refused():
-    with pytest.raises(UserError, match=r"long\.wav: past the limit of one hour"):
-        inspect_audio(write_audio("long.wav", np.zeros(3601 * 100), 100))
+    with pytest.raises(UserError, match=r"long\.wav: past the limit of 31 days"):
+        inspect_audio(write_audio("long.wav", np.zeros(31 * 86_400 + 1), 1))
 
 
 def test_other_sound_formats_do_not_drop_out_unnoticed():
@@ -121,7 +121,7 @@ def encoded(name, samples, container, codec, rate=16000, piped=False):
 )
 def test_what_phones_and_recorders_write_is_read_whole(name, container, codec, rate, piped):
     path = encoded(name, tone(440, 5, rate, noise=0), container, codec, rate, piped)
-    (samples,) = read_audio(path)
+    (samples,) = read_audio(Segment(path))
     assert (
         inspect_audio(path).samples / rate == pytest.approx(len(samples) / 16000, abs=1e-4) == pytest.approx(5, abs=0.1)
     )
@@ -131,7 +131,9 @@ def test_what_phones_and_recorders_write_is_read_whole(name, container, codec, r
 
 def test_a_flac_file_gives_the_bits_of_the_wav_file():
     sound = (np.column_stack([tone(200, 5), tone(300, 5)]) * 2**15).astype(np.int16)
-    np.testing.assert_equal(read_audio(write_audio("a.flac", sound)), read_audio(write_audio("a.wav", sound)))
+    np.testing.assert_equal(
+        read_audio(Segment(write_audio("a.flac", sound))), read_audio(Segment(write_audio("a.wav", sound)))
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from dcase_asd.data.audio import read_audio
+from dcase_asd.data.dataset import Segment
 from dcase_asd.features.log_mel import LogMel, rank_pool
 from dcase_asd.features.spectral_views import RANGES, VIEWS, SpectralViews
 from dcase_asd.recipe.loading import load_recipe
@@ -23,7 +24,7 @@ def by_librosa(samples, features):
 def test_real_clips_equal_librosas_within_a_hundredth_of_a_decibel(shared, recipe):
     features = load_recipe(recipe).features
     for path in sorted((shared / "audio").rglob("*.flac"))[::20]:
-        samples = read_audio(path)[0]
+        samples = read_audio(Segment(path))[0]
         assert np.abs(features.spectrogram(samples) - by_librosa(samples, features)).max() < 0.01
 
 

@@ -8,6 +8,7 @@ from scipy.signal import resample_poly
 
 from dcase_asd import UserError, run
 from dcase_asd.data.audio import read_audio
+from dcase_asd.data.dataset import Segment
 from dcase_asd.detectors import relations
 from dcase_asd.features.profile import Profile, SoundProfile
 from tests.helpers import tone, write_audio
@@ -36,7 +37,7 @@ def test_the_same_sound_is_found_at_another_rate_and_in_a_lossy_format():
         write_audio("a.wav", resample_poly(sound, 3, 1) / 4, 48000),
         write_audio("a.mp3", sound, compression_level=0.3, bitrate_mode="CONSTANT"),
     ]
-    found = profiles([sound, *(read_audio(file)[0] for file in files), tone(200, 10, noise=0.05, seed=1)])
+    found = profiles([sound, *(read_audio(Segment(file))[0] for file in files), tone(200, 10, noise=0.05, seed=1)])
     assert relations.copies(found) == {(0, 1)}
     assert relations.overlaps(found) == {(0, 1), (0, 2), (1, 2)}
 

@@ -9,7 +9,7 @@ from dcase_asd import UserError, generate, package, predict, run, validate
 from dcase_asd.challenge.editions import EDITIONS
 from tests.helpers import RECIPES, own_recordings, quick_settings, scores_of
 
-CLASSIFIERS = ["lenet-mixup", "mobilenet-v2", "multibranch-adacos", "ensemble"]
+CLASSIFIERS = ["lenet-mixup", "mobilenet-v2", "multibranch-adacos"]
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +68,6 @@ DETECTING = {
     "dense-ae": ["training.epochs=20", "training.batch_size=64", "training.learning_rate=0.003"],
     "protopnet": ["training.epochs=30", "features.hop=256", "training.batch_size=8"],
     "multibranch-adacos": ["training.epochs=3", "network.frames=70016", "training.batch_size=16"],
-    "ensemble": quick_settings("ensemble"),
 }
 DETECTING |= {"dense-ae-mahalanobis": DETECTING["dense-ae"], "deep-svdd": DETECTING["protopnet"]}
 

@@ -1,0 +1,84 @@
+"""A small network on whitened pooled features, which learns what tells the classes apart."""
+
+import torch
+from torch import Tensor, nn
+
+from dcase_asd.errors import UserError
+from dcase_asd.networks.base import Batch, Batches, Network
+from dcase_asd.networks.losses import embedding_loss
+from dcase_asd.networks.specs import LearnedEmbeddingSpec, Shape
+
+_MOST_COMPONENTS = 512
+_MOST_VALUES = 2**25  # of the clips from which the whitening is estimated
+_EIGENVALUE_FLOOR = 0.1  # directions in which the clips hardly vary hold mostly noise, and are not blown up
+_LEAST_REACH, _MOST_REACH = 1 / 30, 7 / 30  # half the length of a swapped run, as a share of all values
+
+
+class LearnedEmbedding(Network):
+    mean: Tensor  # (values,)
+    whitening: Tensor  # (values, components)
+    used: Tensor  # how many of the components are not always zero
+
+    def __init__(self, spec: LearnedEmbeddingSpec, shape: Shape) -> None:
+        super().__init__()
+        first, stop = spec.rows or (0, shape.frames)
+        if not first < stop <= shape.frames:
+            raise UserError(f"network.rows is [{first}, {stop}], but the features have {shape.frames} row(s).")
+        self.rows = slice(first, stop)
+        values = (stop - first) * shape.size
+        sizes = [min(values, _MOST_COMPONENTS), *spec.hidden]
+        self.register_buffer("mean", torch.zeros(values))
+        self.register_buffer("whitening", torch.zeros(values, sizes[0]))
+        self.register_buffer("used", torch.ones(()))
+        self.swap_share = spec.swap_share
+        self.layers = nn.Sequential()
+        for inputs, outputs in zip(sizes, spec.hidden, strict=False):
+            self.layers.extend([nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ReLU()])
+        self.layers.append(nn.Linear(sizes[-1], spec.size, bias=False))
+        self.head = embedding_loss(spec.loss, spec.size, 2 * shape.classes, spec.sub_clusters, scale=spec.scale)
+
+    def begin(self, batches: Batches) -> None:
+        sample, count = [], 0
+        for batch in batches():
+            sample.append(self._values(batch).cpu())
+            if (count := count + sample[-1].numel()) > _MOST_VALUES:
+                break
+        values = torch.cat(sample)
+        self.mean.copy_(values.mean(dim=0))
+        self.whitening.copy_(_whitening(values - values.mean(dim=0), self.whitening.shape[1]))
+        self.used.copy_(self.whitening.any(dim=0).sum())
+
+    def embed(self, batch: Batch) -> Tensor:
+        return self.layers(self._whitened(batch))
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Some clips get a run of another clip's values, and must be told from intact ones: a made-up fault."""
+        values = self._whitened(batch)
+        chosen, centre, reach = torch.rand(3, len(values), 1, device=values.device)
+        swapped = chosen < self.swap_share * self.training
+        places = torch.arange(values.shape[1], device=values.device) / self.used
+        in_run = swapped & ((places - centre).abs() < _LEAST_REACH + reach * (_MOST_REACH - _LEAST_REACH))
+        classes = torch.cat([batch.classes * ~swapped, batch.classes * swapped], dim=1)
+        return self.head(self.layers(torch.where(in_run, values.roll(2, 0), values)), classes)
+
+    def _whitened(self, batch: Batch) -> Tensor:
+        return (self._values(batch) - self.mean) @ self.whitening
+
+    def _values(self, batch: Batch) -> Tensor:
+        return batch.windows[:, self.rows].flatten(1)
+
+
+def _whitening(centred: Tensor, components: int) -> Tensor:
+    """Standardises each value, then whitens the main components. From (clips, values) to (values, components)."""
+    spread = centred.square().mean(dim=0).sqrt()
+    varies = spread > 1e-6 * spread.max()
+    standard = centred[:, varies] / spread[varies]
+    if standard.shape[1] > components:  # the covariance of a large embedding would take minutes to decompose
+        _, singular, axes = torch.svd_lowrank(standard, min(components, len(standard)), niter=1)
+        matrix = axes / (singular.square() / len(standard) + _EIGENVALUE_FLOOR).sqrt()
+    else:  # turned back to the values' own axes, so that neighbours stay neighbours
+        variances, axes = torch.linalg.eigh(standard.T @ standard / len(standard))
+        matrix = axes / (variances + _EIGENVALUE_FLOOR).sqrt() @ axes.T
+    whitening = torch.zeros(len(spread), components)
+    whitening[varies, : matrix.shape[1]] = matrix / spread[varies, None]
+    return whitening

@@ -1,0 +1,21 @@
+summary: A small learned embedding fused with the nearest neighbour, on embeddings that you computed elsewhere
+members:
+  - recipe: embedding-knn
+  - recipe:
+      name: learned-embedding
+      model_per: edition
+      features: {kind: embeddings}
+      network: {kind: learned-embedding}
+      training:
+        epochs: 20
+        batch_size: 128
+        learning_rate: 0.003
+        schedule: cosine
+        warmup_share: 0.3
+        weight_decay: 0.01
+        mixup_share: 0.5
+      scorer: {kind: knn, distance: cosine, per_section: true, density: domain, logarithm: true}
+    seeds: [0, 1]
+    weight: 0.5
+weights: earned
+threshold: {rule: conformal, quantile: 0.9}
