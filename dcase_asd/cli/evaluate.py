@@ -47,7 +47,9 @@ class SystemOptions:
 
 @dataclass(frozen=True)
 class EvaluateOptions(SystemOptions):
-    by_machine: Annotated[bool, typer.Option("--by-machine", help="Also show each machine type.")] = False
+    by_machine: Annotated[bool, typer.Option("--by-machine", help="Also compare the systems on each machine type.")] = (
+        False
+    )
     intervals: Annotated[bool, typer.Option(help="Run the bootstrap for intervals and leads.")] = True
     exports: Annotated[
         list[Path] | None,

@@ -41,6 +41,9 @@ def _system_record(system: SystemResult) -> dict[str, Any]:
         "clips": system.clips,
         "partial": system.partial,
         "missing": [group._asdict() for group in system.missing],
-        "machines": {machine: vars(metrics) for machine, metrics in system.machines.items()},
+        "machines": {
+            machine: vars(metrics) | {"spread": system.machine_spreads[machine]}
+            for machine, metrics in system.machines.items()
+        },
         "sections": [group._asdict() | vars(metrics) for group, metrics in system.sections.items()],
     }

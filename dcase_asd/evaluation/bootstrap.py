@@ -1,10 +1,17 @@
-"""How far the official score would move with another draw of test clips, and of seeds.
+"""Intervals for the score that a system would get on very many clips of the same machines.
 
-A resample is a count for each clip, so each system's clips are sorted once and all resamples are scored together.
+It is a Bayesian bootstrap (Rubin, 1981): a resample gives each clip a random weight. No clip ever drops out, so an AUC
+does not fall to 0 by chance and take the harmonic mean with it. Each system's clips are sorted once, and all resamples
+are scored together.
+
+Weights cannot show a kind of clip that the test set lacks, which matters if it is small. So, as in Clopper and
+Pearson's interval, some weight goes to unseen clips. They are all ranked wrongly for the lower end, and all correctly
+for the upper end.
 """
 
 import zlib
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,47 +22,66 @@ from dcase_asd.evaluation.official import normal_clips_by_domain, official_mean
 from dcase_asd.evaluation.records import Interval, LabelledScores, SystemResult
 
 RESAMPLES = 1000
-_MOST_COUNTS_AT_ONCE = 2**21
+_UNSEEN_CLIPS = 0.5  # for each AUC and pAUC, as in Jeffreys' prior
+_MOST_WEIGHTS_AT_ONCE = 2**21
 
-Counts = NDArray[np.int32]  # (clips, resamples)
+
+class Resampled(NamedTuple):
+    """A score in each resample. Both arrays are shaped (resamples,)."""
+
+    pessimistic: Floats
+    optimistic: Floats
+
+    def minus(self, other: "Resampled") -> "Resampled":
+        return Resampled(self.pessimistic - other.optimistic, self.optimistic - other.pessimistic)
+
+    def interval(self, measured: float) -> Interval:
+        """It is widened to hold the measured value, should that lie outside."""
+        tail = RESAMPLES // 40
+        low, high = np.sort(self.pessimistic)[tail - 1], np.sort(self.optimistic)[-tail]
+        return Interval(min(float(low), measured), max(float(high), measured))
 
 
-def resampled_scores(edition: Edition, systems: Sequence[SystemResult]) -> list[Floats]:
-    """For each system, its score in each resample. The systems must share their clips; they get the same draws."""
+def resampled_scores(edition: Edition, systems: Sequence[SystemResult]) -> list[Resampled]:
+    """One for each system. The systems must share their clips, and they get the same weights."""
     runs = [run for system in systems for run in system.runs]
-    terms: list[list[tuple[str, Floats]]] = [[] for _ in runs]
-    for sections in zip(*(run.sections for run in runs), strict=True):
-        first = sections[0].clips
-        blocks = [[resampled_terms(section.clips, counts) for section in sections] for counts in _draw_counts(first)]
-        for run_terms, parts in zip(terms, zip(*blocks, strict=True), strict=True):
-            run_terms += [(first.group.machine, term) for term in np.concatenate(parts, axis=1)]
-    by_run = iter(official_mean(edition, run_terms) for run_terms in terms)
+    files = [section.clips for section in runs[0].sections]
+    machines = [clips.group.machine for clips in files for _ in _term_sizes(clips)]
+    unseen = np.concatenate([_unseen_shares(clips) for clips in files])  # (terms, resamples)
+    by_file = [_terms_of_runs([run.sections[position].clips for run in runs]) for position in range(len(files))]
+
+    def both_ends(terms: Floats) -> Floats:
+        seen = (1 - unseen) * terms
+        return np.array([official_mean(edition, zip(machines, end, strict=True)) for end in (seen, seen + unseen)])
+
+    by_run = (both_ends(np.concatenate(own)) for own in zip(*by_file, strict=True))
     return [_resample_seeds(system.name, np.array([next(by_run) for _ in system.runs])) for system in systems]
 
 
-def interval_of(resampled: Floats) -> Interval:
-    ordered, tail = np.sort(resampled), len(resampled) // 40
-    return Interval(float(ordered[tail - 1]), float(ordered[-tail]))
+def _terms_of_runs(runs: Sequence[LabelledScores]) -> Floats:
+    """The terms of one score file, shaped (runs, terms, resamples)."""
+    blocks = [[resampled_terms(clips, weights) for clips in runs] for weights in _draw_weights(runs[0])]
+    return np.concatenate(blocks, axis=2)
 
 
-def resampled_terms(clips: LabelledScores, counts: Counts) -> Floats:
-    """Each domain's AUC and then the pAUC, shaped (terms, resamples). Every class must keep its size."""
-    faulty_scores, faulty_counts = clips.scores[clips.anomalous], counts[clips.anomalous]
+def resampled_terms(clips: LabelledScores, weights: Floats) -> Floats:
+    """Each domain's AUC and then the pAUC, shaped (terms, resamples). Each class's weights add up to its size."""
+    faulty_scores, faulty_weights = clips.scores[clips.anomalous], weights[clips.anomalous]
     terms = []
     for normal in normal_clips_by_domain(clips).values():
         order = np.flatnonzero(normal)[np.argsort(clips.scores[normal])]
-        ranked, below = clips.scores[order], _running_total(counts[order])
+        ranked, below = clips.scores[order], _running_total(weights[order])
         wins = below[np.searchsorted(ranked, faulty_scores, "left")]
         wins += below[np.searchsorted(ranked, faulty_scores, "right")]
-        terms.append((wins * faulty_counts).sum(axis=0) / (2 * len(order) * len(faulty_scores)))
-    return np.array([*terms, _resampled_pauc(clips, counts)])
+        terms.append((wins * faulty_weights).sum(axis=0) / (2 * len(order) * len(faulty_scores)))
+    return np.array([*terms, _resampled_pauc(clips, weights)])
 
 
-def _resampled_pauc(clips: LabelledScores, counts: Counts) -> Floats:
+def _resampled_pauc(clips: LabelledScores, weights: Floats) -> Floats:
     normal, faulty = (
         np.flatnonzero(chosen)[np.argsort(-clips.scores[chosen])] for chosen in (~clips.anomalous, clips.anomalous)
     )
-    false_alarms = _running_total(counts[normal])
+    false_alarms = _running_total(weights[normal])
     # The curve runs level or aslant only at a normal clip's score, and is needed only until every resample is past
     # the limit. Each such score gives two points: just above it, and just below it.
     needed = np.searchsorted(false_alarms.min(axis=1), MAX_FALSE_POSITIVE_RATE * len(normal), "right")
@@ -68,39 +94,48 @@ def _resampled_pauc(clips: LabelledScores, counts: Counts) -> Floats:
         ).ravel()
 
     passed = points(faulty)
-    hits = _running_total(counts[faulty[: passed[-1]]])[passed]
+    hits = _running_total(weights[faulty[: passed[-1]]])[passed]
     return standardised_area(false_alarms[points(normal)] / len(normal), hits / len(faulty))
 
 
-def _running_total(counts: Counts) -> Counts:
+def _running_total(weights: Floats) -> Floats:
     """Row i is the sum of the first i rows."""
-    totals = np.zeros((len(counts) + 1, counts.shape[1]), dtype=np.int32)
-    for row, before, after in zip(counts, totals, totals[1:], strict=False):  # several times as fast as cumsum
+    totals = np.zeros((len(weights) + 1, weights.shape[1]), dtype=np.float64)
+    for row, before, after in zip(weights, totals, totals[1:], strict=False):  # several times as fast as cumsum
         np.add(before, row, out=after)
     return totals
 
 
-def _draw_counts(clips: LabelledScores) -> Iterator[Counts]:
-    """Blocks of resamples, drawn within each domain and label. They depend on nothing but the section's clips."""
+def _draw_weights(clips: LabelledScores) -> Iterator[Floats]:
+    """Blocks shaped (clips, resamples), drawn within each domain and label. They depend only on the file's clips."""
     random = _generator(repr(clips.group))
     strata = [
         np.flatnonzero(inside & (clips.anomalous == label)) for inside in clips.domains.values() for label in (0, 1)
     ]
-    block = max(1, _MOST_COUNTS_AT_ONCE // len(clips.names))
+    block = max(1, _MOST_WEIGHTS_AT_ONCE // len(clips.names))
     for start in range(0, RESAMPLES, block):
-        width = min(block, RESAMPLES - start)
-        counts = np.empty((len(clips.names), width), dtype=np.int32)
+        weights = random.standard_exponential((len(clips.names), min(block, RESAMPLES - start)))
         for members in filter(len, strata):
-            drawn = random.integers(len(members), size=(len(members), width), dtype=np.int32)
-            cells = drawn * width + np.arange(width)
-            counts[members] = np.bincount(cells.ravel(), minlength=cells.size).reshape(cells.shape)
-        yield counts
+            weights[members] /= weights[members].mean(axis=0)
+        yield weights
 
 
-def _resample_seeds(name: str, by_seed: Floats) -> Floats:
-    """The mean over a fresh draw of the seeds for each resample. `by_seed` is shaped (seeds, resamples)."""
-    drawn = _generator(name).integers(len(by_seed), size=by_seed.shape)
-    return np.take_along_axis(by_seed, drawn, axis=0).mean(axis=0)
+def _term_sizes(clips: LabelledScores) -> list[int]:
+    """For each of the `resampled_terms`, the number of clips of its rarer label."""
+    normal = [*normal_clips_by_domain(clips).values(), ~clips.anomalous]
+    return [int(min(chosen.sum(), clips.anomalous.sum())) for chosen in normal]
+
+
+def _unseen_shares(clips: LabelledScores) -> Floats:
+    """The share of each term that goes to unseen clips, shaped (terms, resamples)."""
+    sizes = np.array(_term_sizes(clips))[:, None]
+    return _generator(f"unseen {clips.group}").beta(_UNSEEN_CLIPS, sizes, (len(sizes), RESAMPLES))
+
+
+def _resample_seeds(name: str, by_seed: Floats) -> Resampled:
+    """The mean over a fresh draw of the seeds for each resample. `by_seed` is shaped (seeds, 2, resamples)."""
+    drawn = _generator(name).integers(len(by_seed), size=(len(by_seed), 1, RESAMPLES))
+    return Resampled(*np.take_along_axis(by_seed, drawn, axis=0).mean(axis=0))
 
 
 def _generator(key: str) -> "np.random.Generator":

@@ -12,7 +12,6 @@ _DEVELOPMENT_CLIPS = 200
 _FEWEST_EARLY_DEVELOPMENT_CLIPS = 150
 _FEWEST_FOR_STEADY_INTERVALS = 10
 _RULES = {"assumed": "assumed from earlier years", "user": "those of your edition file"}
-_NEARLY_ZERO = 1e-9
 
 
 def group_name(edition: Edition, group: Group) -> str:
@@ -46,9 +45,18 @@ def remarks(test_set: TestSet, systems: Sequence[SystemResult]) -> Iterator[str]
         yield f"One domain has no normal test clips in {names}, so its AUC is left out of the score."
     fewest = min(min(clips.anomalous.sum(), (~clips.anomalous).sum()) for clips in sections)
     if best.interval and fewest < _FEWEST_FOR_STEADY_INTERVALS:
-        yield f"The intervals are rough: a score file has as few as {fewest} clips of one label."
-    if any(system.interval and system.interval.low < _NEARLY_ZERO for system in systems):
-        yield "An interval reaches 0 because a single AUC of 0 in a resample makes the harmonic mean 0."
+        yield f"The intervals are wide, since a score file has as few as {fewest} clips of one label."
+    if test_set.edition.ranking == "harmonic-mean":
+        yield from _zero_scores(test_set.edition, systems)
+
+
+def _zero_scores(edition: Edition, systems: Sequence[SystemResult]) -> Iterator[str]:
+    for system in systems:
+        sections = (section for run in system.runs for section in run.sections)
+        if groups := [section.group for section in sections if any(result.auc == 0 for result in section.domains)]:
+            names = listing(dict.fromkeys(group_name(edition, group) for group in groups))
+            seed = " of that seed" if len(system.runs) > 1 else ""
+            yield f"{system.name} has an AUC of 0 in {names}, which makes the harmonic mean{seed} 0."
 
 
 def _shortfall(test_set: TestSet, system: SystemResult) -> str:

@@ -13,8 +13,10 @@ from dcase_asd.evaluation.as_json import as_json
 from dcase_asd.evaluation.records import Leaderboard
 from dcase_asd.evaluation.tables import (
     TextTable,
+    comparison_tables,
     decision_tables,
     footnotes,
+    lead_tables,
     leaderboard_frame,
     machine_tables,
     ranking_table,
@@ -90,17 +92,28 @@ def _one_line(text: str) -> str:
 
 
 def _tables(board: Leaderboard, by_machine: bool) -> list[TextTable]:
-    return [ranking_table(board), *decision_tables(board), *(machine_tables(board) if by_machine else ())]
+    tables = [ranking_table(board), *lead_tables(board), *decision_tables(board)]
+    return [*tables, *comparison_tables(board), *machine_tables(board)] if by_machine else tables
+
+
+def _escaped_cells(table: TextTable, escape: Callable[[str], str], bold: str) -> pd.DataFrame:
+    """:param bold: the markup of a marked cell, with %s in place of its text."""
+    cells = table.cells.map(escape)
+    for row, column in table.marked:
+        cells.loc[row, column] = bold % cells.loc[row, column]
+    return cells.rename(columns=escape)
 
 
 def _markdown_table(table: TextTable) -> str:
     alignment = ["left" if column == table.name_column else "right" for column in table.cells]
-    body = table.cells.map(markdown_text).to_markdown(index=False, colalign=alignment, disable_numparse=True)
+    body = _escaped_cells(table, markdown_text, "**%s**").to_markdown(
+        index=False, colalign=alignment, disable_numparse=True
+    )
     return f"**{markdown_text(table.title)}**\n\n{body}"
 
 
 def _latex_table(table: TextTable) -> str:
-    style = table.cells.style.hide().format(latex_text).format_index(latex_text, axis="columns")
+    style = _escaped_cells(table, latex_text, r"\textbf{%s}").style.hide()
     return style.to_latex(
         column_format="".join("l" if column == table.name_column else "r" for column in table.cells),
         environment="table*",

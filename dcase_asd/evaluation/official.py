@@ -1,6 +1,6 @@
 """Which clips each metric counts, and how an edition averages the results."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import fields
 from statistics import fmean
 from typing import Any
@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dcase_asd.challenge.editions import DOMAINS, Domain, Edition
+from dcase_asd.challenge.editions import DOMAINS, Domain, Edition, Group
 from dcase_asd.challenge.metrics import Flags, Floats, auc, decision_metrics, harmonic_mean, partial_auc
-from dcase_asd.evaluation.records import DomainResult, LabelledScores, Metrics, SectionResult
+from dcase_asd.evaluation.records import DomainResult, LabelledScores, Metrics, RunResult, SectionResult
 
 
 def has_both_classes(clips: LabelledScores) -> bool:
@@ -76,6 +76,11 @@ def summarise(edition: Edition, sections: Sequence[SectionResult]) -> Metrics:
         recall_source=_mean([result.recall for result in source]),
         recall_target=_mean([result.recall for result in target]),
     )
+
+
+def by_seed(edition: Edition, runs: Sequence[RunResult], groups: Collection[Group]) -> list[Metrics]:
+    """Each run's metrics on some of its score files."""
+    return [summarise(edition, [section for section in run.sections if section.group in groups]) for run in runs]
 
 
 def mean_over_seeds(seeds: Sequence[Metrics]) -> Metrics:

@@ -1,6 +1,6 @@
 """Putting systems in order. Only those that were scored on the very same clips are compared."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from statistics import fmean, stdev
@@ -9,15 +9,14 @@ from dcase_asd.challenge.editions import Edition
 from dcase_asd.challenge.published import PUBLISHED
 from dcase_asd.errors import listing
 from dcase_asd.evaluation import coverage
-from dcase_asd.evaluation.bootstrap import interval_of, resampled_scores
-from dcase_asd.evaluation.official import mean_over_seeds, summarise
+from dcase_asd.evaluation.bootstrap import resampled_scores
+from dcase_asd.evaluation.official import by_seed, mean_over_seeds
 from dcase_asd.evaluation.records import (
     Lead,
     Leaderboard,
     Metrics,
     NothingToEvaluate,
     RunResult,
-    SectionResult,
     SystemResult,
     TestSet,
 )
@@ -62,29 +61,28 @@ def _clips_key(run: RunResult) -> Hashable:
 
 
 def _system_result(test_set: TestSet, name: str, runs: Sequence[RunResult]) -> SystemResult:
-    def mean_of(choose: Callable[[Sequence[SectionResult]], Sequence[SectionResult]]) -> Metrics:
-        return mean_over_seeds([summarise(test_set.edition, choose(run.sections)) for run in runs])
-
-    def of_machine(machine: str) -> Metrics:
-        return mean_of(lambda sections: [section for section in sections if section.group.machine == machine])
-
-    def of_section(position: int) -> Metrics:
-        return mean_of(lambda sections: [sections[position]])
-
-    groups = [section.group for section in runs[0].sections]
-    seeds = [summarise(test_set.edition, run.sections) for run in runs]
-    scores = tuple(seed.official_score for seed in seeds)
+    edition, groups = test_set.edition, [section.group for section in runs[0].sections]
+    seeds = by_seed(edition, runs, groups)
+    machines = {
+        machine: by_seed(edition, runs, [group for group in groups if group.machine == machine])
+        for machine in sorted({group.machine for group in groups})
+    }
     return SystemResult(
         **vars(mean_over_seeds(seeds)),
         name=name,
         clips=_clip_count(runs[0]),
-        machines={machine: of_machine(machine) for machine in sorted({group.machine for group in groups})},
-        sections={group: of_section(position) for position, group in enumerate(groups)},
+        machines={machine: mean_over_seeds(own) for machine, own in machines.items()},
+        sections={group: mean_over_seeds(by_seed(edition, runs, [group])) for group in groups},
         runs=tuple(runs),
-        seed_scores=scores,
-        spread=stdev(scores) if len(scores) > 1 else None,
+        seed_scores=tuple(seed.official_score for seed in seeds),
+        spread=_spread(seeds),
+        machine_spreads={machine: _spread(own) for machine, own in machines.items()},
         missing=tuple(group for group in test_set.groups if group not in groups),
     )
+
+
+def _spread(seeds: Sequence[Metrics]) -> float | None:
+    return stdev(seed.official_score for seed in seeds) if len(seeds) > 1 else None
 
 
 def _by_score(system: SystemResult) -> tuple[float, str]:
@@ -117,10 +115,13 @@ def _mean_ranks(systems: Sequence[SystemResult]) -> list[float]:
 
 def _with_intervals(edition: Edition, systems: Sequence[SystemResult]) -> list[SystemResult]:
     resampled = resampled_scores(edition, systems)
-    results = [replace(system, interval=interval_of(draws)) for system, draws in zip(systems, resampled, strict=True)]
+    results = [
+        replace(system, interval=draws.interval(system.official_score))
+        for system, draws in zip(systems, resampled, strict=True)
+    ]
     for position, (system, following) in enumerate(pairwise(systems)):
         if system.rank is not None:
-            differences = resampled[position] - resampled[position + 1]
-            lead = Lead(following.name, system.official_score - following.official_score, interval_of(differences))
-            results[position] = replace(results[position], lead=lead)
+            difference = system.official_score - following.official_score
+            interval = resampled[position].minus(resampled[position + 1]).interval(difference)
+            results[position] = replace(results[position], lead=Lead(following.name, difference, interval))
     return results

@@ -9,6 +9,8 @@ from dcase_asd.challenge.published import Published
 from dcase_asd.errors import UserError
 from dcase_asd.workspace.run import Run
 
+_SMALLEST_CLEAR_LEAD = 0.0005  # anything less is shown as 0.0 per cent
+
 
 class NothingToEvaluate(UserError):
     """There are no scores, or no labels to judge them by."""
@@ -76,7 +78,7 @@ class Metrics:
 
 
 class Interval(NamedTuple):
-    """The middle 95 % of the bootstrap's results."""
+    """A 95 % interval from the bootstrap."""
 
     low: float
     high: float
@@ -91,7 +93,7 @@ class Lead(NamedTuple):
 
     @property
     def significant(self) -> bool:
-        return self.interval.low > 0
+        return self.interval.low >= _SMALLEST_CLEAR_LEAD
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,7 @@ class SystemResult(Metrics):
     runs: tuple[RunResult, ...] = field(repr=False)
     seed_scores: tuple[float, ...]  # in the order of `runs`
     spread: float | None  # their standard deviation, if there are several
+    machine_spreads: dict[str, float | None] = field(repr=False)  # the same for the score on each machine type
     missing: tuple[Group, ...]  # score files that the data calls for, and that this system lacks
     rank: int | None = None  # None if it was scored on other clips than the ranked systems
     mean_rank: float | None = None  # over machine types, where the edition ranks that way
@@ -124,7 +127,7 @@ class TestSet:
     edition: Edition = field(repr=False)
     part: Part
     groups: tuple[Group, ...] = field(repr=False)  # every score file that a system should have
-    labels_from: str
+    labels_from: str  # a path, or a few words
     synthetic: bool = False
 
 

@@ -1,18 +1,24 @@
 """A leaderboard as pandas tables. The terminal, the exports and the HTML report all lay these out."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
+from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
 from dcase_asd.challenge.editions import DOMAINS
-from dcase_asd.evaluation.records import Leaderboard, Metrics, SystemResult, TestSet
+from dcase_asd.evaluation.official import by_seed, mean_over_seeds
+from dcase_asd.evaluation.records import Interval, Leaderboard, Metrics, SystemResult, TestSet
+
+MOST_MACHINE_COLUMNS = 7  # more do not fit across a page
 
 _RATES = ["false_alarm_rate", "false_alarm_rate_source", "false_alarm_rate_target", "recall_source", "recall_target"]
 _SCORES = [key.name for key in fields(Metrics) if key.name not in _RATES]
 _PART_NAMES = {"dev": "development", "eval": "evaluation"}
 _HEADERS = {
+    "official_score": "Score",
     "auc": "AUC",
     "auc_source": "AUC source",
     "auc_target": "AUC target",
@@ -33,6 +39,7 @@ class TextTable(NamedTuple):
     cells: pd.DataFrame  # of text, as it is shown
     name_column: str  # holds names; the others hold figures
     published_rows: int = 0  # how many of the last rows are other people's figures
+    marked: frozenset[tuple[int, str]] = frozenset()  # the row and the column of each cell that stands out
 
 
 def leaderboard_frame(board: Leaderboard, by_machine: bool = False) -> pd.DataFrame:
@@ -48,7 +55,8 @@ def leaderboard_frame(board: Leaderboard, by_machine: bool = False) -> pd.DataFr
         interval = system.interval._asdict() if system.interval else {}
         rows.append(vars(system) | interval | {"kind": kind, "seeds": len(system.runs)})
         for machine, metrics in system.machines.items() if by_machine else ():
-            rows.append(vars(metrics) | {"name": system.name, "kind": kind, "machine": machine})
+            own = {"machine": machine, "seeds": len(system.runs), "spread": system.machine_spreads[machine]}
+            rows.append(vars(metrics) | own | {"name": system.name, "kind": kind})
     rows += [vars(published) | {"kind": "published"} for published in board.published]
     columns = ["rank", "name", "kind", "machine", *_SCORES, "mean_rank", "low", "high", "seeds", "spread"]
     frame = pd.DataFrame(rows, columns=[*columns, *_RATES])
@@ -56,7 +64,7 @@ def leaderboard_frame(board: Leaderboard, by_machine: bool = False) -> pd.DataFr
 
 
 def percent(value: float | None, digits: int = 1) -> str:
-    return "" if value is None or pd.isna(value) else f"{100 * value:.{digits}f}"
+    return "" if value is None or pd.isna(value) else f"{100 * value:z.{digits}f}"
 
 
 def title(test_set: TestSet) -> str:
@@ -88,15 +96,69 @@ def ranking_table(board: Leaderboard) -> TextTable:
     return TextTable(f"{title(board.test_set)}, in per cent", _without_empty(cells), "System", len(board.published))
 
 
+def lead_tables(board: Leaderboard) -> Iterator[TextTable]:
+    """One table of each system's lead over the next with its paired interval, if there are leads."""
+    rows = [
+        {
+            "Systems": f"{system.name} over {system.lead.over}",
+            "Lead": _lead(system),
+            "95 % interval": _signed(system.lead.interval),
+        }
+        for system in board.systems
+        if system.lead
+    ]
+    if rows:
+        yield TextTable("Leads on the same clips, in points", pd.DataFrame(rows), "Systems")
+
+
 def decision_tables(board: Leaderboard) -> Iterator[TextTable]:
     """One table of false alarms and recall in each domain, if any system has decisions."""
     frame = leaderboard_frame(board).head(len(board.systems)).dropna(subset="false_alarm_rate")
-    keys = ["false_alarm_rate", "recall"]
-    if board.test_set.edition.domains != "none":
-        keys = [f"{key}_{domain}" for key in keys for domain in DOMAINS]
     if len(frame):
-        cells = pd.DataFrame({"System": frame["name"], **_in_percent(frame[keys])})
+        cells = pd.DataFrame({"System": frame["name"], **_in_percent(frame[_decision_keys(board.test_set)])})
         yield TextTable("Decisions, in per cent of the normal and of the faulty clips", _without_empty(cells), "System")
+
+
+def comparison_tables(board: Leaderboard, most_columns: int = MOST_MACHINE_COLUMNS) -> Iterator[TextTable]:
+    """Systems by machine types, as a paper shows them. Further machine types continue in further tables."""
+    machines = board_machines(board)
+    width = math.ceil(len(machines) / math.ceil(len(machines) / most_columns))
+    heading = f"{title(board.test_set)}: {score_header(board.test_set).lower()} by machine type, in per cent"
+    for start in range(0, len(machines), width):
+        # A machine type's name has no spaces, so it cannot be mistaken for these two headers.
+        columns, marked = {"System name": list(map(row_name, board.systems))}, set()
+        for machine in machines[start : start + width]:
+            scores = [s.machines[machine].official_score if machine in s.machines else None for s in board.systems]
+            spreads = [system.machine_spreads.get(machine) for system in board.systems]
+            columns[machine] = [_score(score, spread, 1) for score, spread in zip(scores, spreads, strict=True)]
+            marked |= {(row, machine) for row in _best_rows(board, scores)}
+        if start + width >= len(machines) > 1:
+            columns["All types"] = [_score(system.official_score, system.spread, 1) for system in board.systems]
+            marked |= {(row, "All types") for row in _best_rows(board, [s.official_score for s in board.systems])}
+        name = f"{heading} (continued)" if start else heading
+        yield TextTable(name, pd.DataFrame(columns), "System name", marked=frozenset(marked))
+
+
+def section_table(test_set: TestSet, systems: Sequence[SystemResult], machine: str) -> TextTable:
+    """A row for each system and section of one machine type. Each system's lowest score and lowest AUC are marked."""
+    edition, word = test_set.edition, "ID" if test_set.edition.section_word == "id" else "Section"
+    rows = []
+    for system in systems:
+        groups = [group for group in system.sections if group.machine == machine]
+        for number in sorted({group.section for group in groups}):
+            seeds = by_seed(edition, system.runs, [group for group in groups if group.section == number])
+            rows.append(vars(mean_over_seeds(seeds)) | {"System": system.name, word: f"{number:02d}"})
+    frame = pd.DataFrame(rows)
+    marked = set()
+    for system in systems:
+        own = [position for position, row in enumerate(rows) if row["System"] == system.name]
+        for keys in (["official_score"], [key for key in _area_keys(test_set) if key != "pauc"]):
+            values = {(row, _HEADERS[key]): rows[row][key] for row in own for key in keys if rows[row][key] is not None}
+            if len(set(values.values())) > 1:
+                marked |= {cell for cell, value in values.items() if value == min(values.values())}
+    keys = ["official_score", *_area_keys(test_set), *_decision_keys(test_set)]
+    cells = _without_empty(frame[["System", word]].assign(**_in_percent(frame[keys])))
+    return TextTable(f"{machine} by {edition.section_word}, in per cent", cells, "System", marked=frozenset(marked))
 
 
 def machine_tables(board: Leaderboard) -> Iterator[TextTable]:
@@ -107,11 +169,15 @@ def machine_tables(board: Leaderboard) -> Iterator[TextTable]:
         cells = pd.DataFrame(
             {
                 "Machine type": rows["machine"],
-                score_header(board.test_set): [percent(score, 2) for score in rows["official_score"]],
+                score_header(board.test_set): list(map(_score, rows["official_score"], rows["spread"])),
                 **_in_percent(rows[[*_area_keys(board.test_set), "precision", "recall", "f1"]]),
             }
         )
         yield TextTable(f"{row_name(system)} by machine type", _without_empty(cells), "Machine type")
+
+
+def board_machines(board: Leaderboard) -> list[str]:
+    return sorted({machine for system in board.systems for machine in system.machines})
 
 
 def row_name(system: SystemResult) -> str:
@@ -130,7 +196,8 @@ def footnotes(board: Leaderboard) -> Iterator[str]:
         yield f"±: mean and standard deviation over {' or '.join(map(str, counts))} seeds."
     if any(system.lead for system in board.systems):
         yield "Lead: over the next row, 'clear' if its paired 95 % interval is above zero."
-    yield f"Labels: {board.test_set.labels_from}."
+    # Tables and pages are passed on, so they get only the last part of a path.
+    yield f"Labels: {Path(board.test_set.labels_from).absolute().name}."
     for source in dict.fromkeys(published.source for published in board.published):
         names = ", ".join(published.name for published in board.published if published.source == source)
         yield f"Published, not measured here: {names} ({source})."
@@ -139,6 +206,17 @@ def footnotes(board: Leaderboard) -> Iterator[str]:
 
 def _area_keys(test_set: TestSet) -> list[str]:
     return ["auc", "pauc"] if test_set.edition.domains == "none" else ["auc_source", "auc_target", "pauc"]
+
+
+def _decision_keys(test_set: TestSet) -> list[str]:
+    keys = ["false_alarm_rate", "recall"]
+    return keys if test_set.edition.domains == "none" else [f"{key}_{domain}" for key in keys for domain in DOMAINS]
+
+
+def _best_rows(board: Leaderboard, scores: Sequence[float | None]) -> list[int]:
+    """The ranked systems with the highest score, if there are several to compare."""
+    ranked = {row: score for row, score in enumerate(scores) if board.systems[row].rank and score is not None}
+    return [row for row, score in ranked.items() if len(ranked) > 1 and score == max(ranked.values())]
 
 
 def _in_percent(metrics: pd.DataFrame) -> "dict[str, pd.Series[str]]":
@@ -150,8 +228,12 @@ def _without_empty(cells: pd.DataFrame) -> pd.DataFrame:
     return cells.loc[:, (cells != "").any()]
 
 
-def _score(score: float, spread: float) -> str:
-    return percent(score, 2) if pd.isna(spread) else f"{percent(score, 2)} ±{percent(spread)}"
+def _score(score: float | None, spread: float | None, digits: int = 2) -> str:
+    return percent(score, digits) if pd.isna(spread) else f"{percent(score, digits)} ±{percent(spread)}"
+
+
+def _signed(interval: Interval) -> str:
+    return f"{percent(interval.low)} to {percent(interval.high)}"
 
 
 def _lead(system: SystemResult) -> str:

@@ -1,39 +1,20 @@
 """The geometry of the page's charts. The template draws them as SVG, where names are escaped like all other text."""
 
-import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
+from dcase_asd.challenge.editions import Domain
 from dcase_asd.challenge.metrics import MAX_FALSE_POSITIVE_RATE, Floats, roc_curve
 from dcase_asd.evaluation.records import LabelledScores
+from dcase_asd.html_report.axes import Axis, LogAxis, Ticks
+from dcase_asd.html_report.judged import JudgedFile
 from dcase_asd.training.settings import Epoch
 
-_MOST_POINTS = 400  # in one line or row of dots; more cannot be told apart
+_MOST_POINTS = 400  # in one line, row of dots or map; more cannot be told apart
 _ROW_HEIGHT = 22
-
-
-class Axis(NamedTuple):
-    """Maps values to pixels: `low` to 0 and `high` to `length`."""
-
-    label: str
-    low: float
-    high: float
-    length: int
-
-    def place(self, values: ArrayLike) -> Floats:
-        share = (np.asarray(values, dtype=np.float64) - self.low) / (self.high - self.low)
-        return np.round(share.clip(0, 1) * self.length, 1)
-
-    def ticks(self) -> list[tuple[float, str]]:
-        """A few round values, as (pixel, text)."""
-        rough = (self.high - self.low) / 5
-        power = 10.0 ** math.floor(math.log10(rough))
-        step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
-        values = [count * step for count in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
-        return [(float(self.place(value)), f"{value:g}") for value in values]
 
 
 class Mark(NamedTuple):
@@ -43,54 +24,91 @@ class Mark(NamedTuple):
 
 
 class Chart(NamedTuple):
+    """None is wider than a phone's screen."""
+
     title: str
     x: Axis
     height: int
     y_label: str
-    y_ticks: list[tuple[float, str]]
+    y_ticks: Ticks
     marks: list[Mark]
+    left: int = 46  # the room for the y axis
+
+
+class _Row(NamedTuple):
+    """Clips of one domain and label that were judged by the same threshold. Rows are drawn in this tuple's order."""
+
+    lacks_verdict: bool
+    judged_as: str  # the domain whose threshold it was; empty if there is only one
+    domain: str
+    anomalous: bool
+    threshold: float | None
+
+    @property
+    def name(self) -> str:
+        if self.lacks_verdict:
+            return f"{_label(self.anomalous)}, no verdict"
+        star = "" if self.judged_as in ("", self.domain) else "*"
+        return f"{self.domain} {_label(self.anomalous)}{star}".strip()
 
 
 def roc_chart(title: str, systems: Mapping[int, tuple[str, LabelledScores]]) -> Chart:
     """One section's curves. `systems` holds each name and its scores under its place on the leaderboard."""
-    x, y = Axis("false alarms, %", 0, 100, 190), Axis("faults found, %", 0, 100, 190)
+    x, y = Axis("false alarms, %", 0, 100, 160), Axis("faults found, %", 0, 100, 160)
     limit = 100 * MAX_FALSE_POSITIVE_RATE
     marks = [
         Mark("band", "the range of the pAUC", _line(x.place([0, limit, limit, 0]), y.place([0, 0, 100, 100]))),
         Mark("chance", "chance", _line(x.place([0, 100]), y.place([0, 100]))),
     ]
+    points = []
     for place, (name, clips) in reversed(list(systems.items())):  # the best one is drawn on top
-        false_alarms, hits = (_thinned(100 * rate) for rate in roc_curve(clips.anomalous, clips.scores))
+        false_alarms, hits = (thinned(100 * rate) for rate in roc_curve(clips.anomalous, clips.scores))
         marks.append(Mark(f"line system-{place}", name, _line(x.place(false_alarms), y.place(hits))))
-    return Chart(title, x, y.length, y.label, y.ticks(), marks)
+        if clips.decisions is not None:
+            rate, recall = (100 * clips.decisions[chosen].mean() for chosen in (~clips.anomalous, clips.anomalous))
+            text = f"{name}: {rate:.1f} % false alarms, {recall:.1f} % of the faults found"
+            points.append(Mark(f"operating-point system-{place}", text, _line(x.place([rate]), y.place([recall]))))
+    return Chart(title, x, y.length, y.label, y.ticks(), marks + points)
 
 
-def distribution_chart(title: str, files: Sequence[LabelledScores], threshold: float | None, width: int) -> Chart:
-    """A row of dots for each domain and label of one section. Far outliers are drawn at the edge."""
-    rows = [
-        (domain or "", label, np.sort(clips.scores[inside & (clips.anomalous == (label == "anomalous"))]))
-        for clips in files
-        for domain, inside in clips.domains.items()
-        for label in ("normal", "anomalous")
-    ]
-    scores = np.concatenate([values for *_, values in rows])
+def distribution_chart(title: str, files: Sequence[JudgedFile]) -> Chart:
+    """Rows of dots for one section, each crossed by its own threshold. Far outliers are drawn at the edge."""
+    rows: dict[_Row, list[float]] = {}
+    for file in files:
+        for clip, score in enumerate(file.clips.scores.tolist()):
+            rows.setdefault(_row_of(file, clip), []).append(score)
+    scores = np.concatenate([file.clips.scores for file in files])
     first, third = np.quantile(scores, [0.25, 0.75])
     reach = 3 * (third - first) or np.inf
     shown = [max(scores.min(), first - reach), min(scores.max(), third + reach)]
-    x = _axis_around("score", shown if threshold is None else [*shown, threshold], width)
+    x = Axis.around("score", [*shown, *(row.threshold for row in rows if row.threshold is not None)], 200)
     height = _ROW_HEIGHT * len(rows)
     ticks, marks = [], []
-    for position, (domain, label, values) in enumerate(rows):
-        middle, name = height - _ROW_HEIGHT * (position + 0.5), f"{domain} {label}".strip()
+    for position, row in enumerate(sorted(rows, key=lambda row: row[:-1])):
+        middle, places = height - _ROW_HEIGHT * (position + 0.5), x.place(thinned(np.sort(rows[row])))
         # Multiples of the golden ratio spread neighbouring dots evenly over the row's height.
-        dots = (
-            f"M{at:g} {middle + 14 * (i * 0.618 % 1 - 0.5):.1f}h0" for i, at in enumerate(x.place(_thinned(values)))
+        heights = middle + 14 * (np.arange(len(places)) * 0.618 % 1 - 0.5)
+        ticks.append((middle, row.name))
+        marks.append(
+            Mark(f"dots {_label(row.anomalous)}", f"{row.name}: {len(rows[row])} clips", _dots(places, heights))
         )
-        ticks.append((middle, name))
-        marks.append(Mark(f"dots {label}", f"{name}: {len(values)} clips", "".join(dots)))
-    if threshold is not None:
-        marks.append(Mark("threshold", f"threshold {threshold:.4g}", f"M{x.place(threshold):g} 0v{height}"))
-    return Chart(title, x, height, "", ticks, marks)
+        if row.threshold is not None:
+            name = f"{row.judged_as} threshold {row.threshold:.4g}".strip()
+            marks.append(Mark("threshold", name, f"M{x.place(row.threshold):g} {middle - 11:g}v{_ROW_HEIGHT}"))
+    return Chart(title, x, height, "", ticks, marks, left=124)
+
+
+def map_chart(title: str, points: Floats, kinds: Sequence[tuple[Domain | None, bool]], shares: Floats) -> Chart:
+    """`points` is shaped (clips, 2). `kinds` are the clips' domains and labels, and `shares` the axes' variance."""
+    x = Axis.around(f"first component, {100 * shares[0]:.0f} % of the variance", points[:, 0], 260)
+    y = Axis.around(f"second, {100 * shares[1]:.0f} %", points[:, 1], 176)
+    marks = []
+    for domain, anomalous in sorted(set(kinds), key=str):
+        own, label = points[[kind == (domain, anomalous) for kind in kinds]], _label(anomalous)
+        xs, ys = x.place(own[:, 0]), y.place(own[:, 1])
+        style, path = ("crosses", _crosses(xs, ys)) if domain == "target" else ("dots", _dots(xs, ys))
+        marks.append(Mark(f"{style} {label}", f"{domain or ''} {label}: {len(own)} clips".strip(), path))
+    return Chart(title, x, y.length, y.label, y.ticks(), marks)
 
 
 def learning_chart(title: str, history: Sequence[Epoch]) -> Chart:
@@ -98,22 +116,40 @@ def learning_chart(title: str, history: Sequence[Epoch]) -> Chart:
         "training": np.array([epoch.training_loss for epoch in history]),
         "validation": np.array([epoch.validation_loss for epoch in history]),
     }
-    x, y = Axis("epoch", 0, max(len(history), 5), 190), _axis_around("loss", np.concatenate([*losses.values()]), 110)
-    epochs = _thinned(x.place(np.arange(1, len(history) + 1)))
-    marks = [Mark(f"line {name}", name, _line(epochs, _thinned(y.place(loss)))) for name, loss in losses.items()]
-    return Chart(title, x, y.length, y.label, y.ticks(), marks)
+    values = np.concatenate([*losses.values()])
+    x = Axis("epoch", 0, max(len(history), 5), 150)
+    y = LogAxis.around("loss, log scale", values, 110) if values.min() > 0 else Axis.around("loss", values, 110)
+    epochs = thinned(x.place(np.arange(1, len(history) + 1)))
+    marks = [Mark(f"line {name}", name, _line(epochs, thinned(y.place(loss)))) for name, loss in losses.items()]
+    return Chart(title, x, y.length, y.label, y.ticks(), marks, left=56)
 
 
-def _axis_around(label: str, values: ArrayLike, length: int) -> Axis:
-    low, high = float(np.min(values)), float(np.max(values))
-    margin = max((high - low) / 25, abs(high) * 1e-6, 1e-30) if high > low else abs(high) / 10 or 1
-    return Axis(label, low - margin, high + margin, length)
-
-
-def _thinned(values: Floats) -> Floats:
+def thinned(values: NDArray[Any]) -> NDArray[Any]:
     """Evenly spaced ones, the first and the last included."""
     return values[np.linspace(0, len(values) - 1, min(len(values), _MOST_POINTS)).round().astype(int)]
 
 
+def _row_of(file: JudgedFile, clip: int) -> _Row:
+    return _Row(
+        lacks_verdict=file.clips.names[clip] in file.no_verdict,
+        judged_as=file.threshold_domain(clip) or "",
+        domain=file.domain(clip) or "",
+        anomalous=bool(file.clips.anomalous[clip]),
+        threshold=file.threshold_value(clip),
+    )
+
+
+def _label(anomalous: bool) -> str:
+    return "anomalous" if anomalous else "normal"
+
+
 def _line(xs: Floats, ys: Floats) -> str:
     return "M" + "L".join(f"{x:g} {y:g}" for x, y in zip(xs, ys, strict=True)) + "h0"  # a lone point shows as a dot
+
+
+def _dots(xs: Floats, ys: Floats) -> str:
+    return "".join(f"M{x:g} {y:.1f}h0" for x, y in zip(xs, ys, strict=True))
+
+
+def _crosses(xs: Floats, ys: Floats) -> str:
+    return "".join(f"M{x:g} {y:g}m-3 0h6m-3 -3v6" for x, y in zip(xs, ys, strict=True))

@@ -25,5 +25,6 @@ def report(request: ReportRequest) -> Path:
         raise UserError(f"The report is a web page, so {request.output} must end with .html.")
     board = leaderboard_for(request)
     path = Path(request.output or f"report-{board.test_set.name}-{board.test_set.part}.html".replace(" ", "-"))
-    write_atomically(path, render_page(board, request.progress).encode(errors="replace"))
+    page = render_page(board, request.store.cache().read_only(), request.progress)
+    write_atomically(path, page.encode(errors="replace"))
     return path

@@ -57,6 +57,9 @@ class Cache:
                 packs.append(write_pack(folder, list(missing), compute(list(missing.values()))))
             return open_matrices(packs, keys)
 
+    def read_only(self) -> "ReadOnlyCache":
+        return ReadOnlyCache(self.root, self.progress)
+
     def entries(self) -> list[CacheEntry]:
         entries = []
         for kind in KINDS:
@@ -76,6 +79,26 @@ class Cache:
             for file in _files(folder):
                 if file not in kept and not (kept and file.name == _DESCRIPTION):
                     file.unlink()
+
+
+class NotCached(Exception):
+    """A read-only cache lacks a clip."""
+
+
+class ReadOnlyCache(Cache):
+    """Gives what is stored, and computes nothing. It needs no lock, since a pack never changes."""
+
+    def matrices(
+        self,
+        folder: Path,
+        description: str,
+        keys: Sequence[str],
+        compute: Callable[[list[int]], Iterable[NDArray[Any]]],
+    ) -> FeatureSet:
+        packs = packs_in(folder)
+        if not {key for pack in packs for key in pack.keys}.issuperset(keys):
+            raise NotCached(description)
+        return open_matrices(packs, keys)
 
 
 def _files(folder: Path) -> list[Path]:
