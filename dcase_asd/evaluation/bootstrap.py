@@ -6,7 +6,7 @@ are scored together.
 
 Weights cannot show a kind of clip that the test set lacks, which matters if it is small. So, as in Clopper and
 Pearson's interval, some weight goes to unseen clips. They are all ranked wrongly for the lower end, and all correctly
-for the upper end.
+for the upper end. For the lead of one system over another, a coin decides for each system and term.
 """
 
 import zlib
@@ -27,19 +27,27 @@ _MOST_WEIGHTS_AT_ONCE = 2**21
 
 
 class Resampled(NamedTuple):
-    """A score in each resample. Both arrays are shaped (resamples,)."""
+    """A system's score in each resample, by how it ranks the unseen clips. The arrays are shaped (resamples,)."""
 
-    pessimistic: Floats
-    optimistic: Floats
+    wrongly: Floats
+    correctly: Floats
+    by_chance: Floats
 
-    def minus(self, other: "Resampled") -> "Resampled":
-        return Resampled(self.pessimistic - other.optimistic, self.optimistic - other.pessimistic)
 
-    def interval(self, measured: float) -> Interval:
-        """It is widened to hold the measured value, should that lie outside."""
-        tail = RESAMPLES // 40
-        low, high = np.sort(self.pessimistic)[tail - 1], np.sort(self.optimistic)[-tail]
-        return Interval(min(float(low), measured), max(float(high), measured))
+def score_interval(resampled: Resampled, measured: float) -> Interval:
+    return _interval(resampled.wrongly, resampled.correctly, measured)
+
+
+def lead_interval(ahead: Resampled, behind: Resampled, measured: float) -> Interval:
+    differences = ahead.by_chance - behind.by_chance
+    return _interval(differences, differences, measured)
+
+
+def _interval(for_low: Floats, for_high: Floats, measured: float) -> Interval:
+    """It is widened to hold the measured value, should that lie outside."""
+    tail = RESAMPLES // 40
+    low, high = np.sort(for_low)[tail - 1], np.sort(for_high)[-tail]
+    return Interval(min(float(low), measured), max(float(high), measured))
 
 
 def resampled_scores(edition: Edition, systems: Sequence[SystemResult]) -> list[Resampled]:
@@ -50,12 +58,17 @@ def resampled_scores(edition: Edition, systems: Sequence[SystemResult]) -> list[
     unseen = np.concatenate([_unseen_shares(clips) for clips in files])  # (terms, resamples)
     by_file = [_terms_of_runs([run.sections[position].clips for run in runs]) for position in range(len(files))]
 
-    def both_ends(terms: Floats) -> Floats:
-        seen = (1 - unseen) * terms
-        return np.array([official_mean(edition, zip(machines, end, strict=True)) for end in (seen, seen + unseen)])
-
-    by_run = (both_ends(np.concatenate(own)) for own in zip(*by_file, strict=True))
-    return [_resample_seeds(system.name, np.array([next(by_run) for _ in system.runs])) for system in systems]
+    by_run = (np.concatenate(own) for own in zip(*by_file, strict=True))  # each shaped (terms, resamples)
+    results = []
+    for system in systems:
+        coins = _generator(f"coins {system.name}").integers(2, size=unseen.shape)
+        seen = [(1 - unseen) * next(by_run) for _ in system.runs]
+        by_seed = [
+            [official_mean(edition, zip(machines, terms + unseen * correct, strict=True)) for correct in (0, 1, coins)]
+            for terms in seen
+        ]
+        results.append(_resample_seeds(system.name, np.array(by_seed)))
+    return results
 
 
 def _terms_of_runs(runs: Sequence[LabelledScores]) -> Floats:
@@ -133,7 +146,7 @@ def _unseen_shares(clips: LabelledScores) -> Floats:
 
 
 def _resample_seeds(name: str, by_seed: Floats) -> Resampled:
-    """The mean over a fresh draw of the seeds for each resample. `by_seed` is shaped (seeds, 2, resamples)."""
+    """The mean over a fresh draw of the seeds for each resample. `by_seed` is shaped (seeds, 3, resamples)."""
     drawn = _generator(name).integers(len(by_seed), size=(len(by_seed), 1, RESAMPLES))
     return Resampled(*np.take_along_axis(by_seed, drawn, axis=0).mean(axis=0))
 

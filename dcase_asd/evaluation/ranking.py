@@ -9,7 +9,7 @@ from dcase_asd.challenge.editions import Edition
 from dcase_asd.challenge.published import PUBLISHED
 from dcase_asd.errors import listing
 from dcase_asd.evaluation import coverage
-from dcase_asd.evaluation.bootstrap import resampled_scores
+from dcase_asd.evaluation.bootstrap import lead_interval, resampled_scores, score_interval
 from dcase_asd.evaluation.official import by_seed, mean_over_seeds
 from dcase_asd.evaluation.records import (
     Lead,
@@ -116,12 +116,12 @@ def _mean_ranks(systems: Sequence[SystemResult]) -> list[float]:
 def _with_intervals(edition: Edition, systems: Sequence[SystemResult]) -> list[SystemResult]:
     resampled = resampled_scores(edition, systems)
     results = [
-        replace(system, interval=draws.interval(system.official_score))
+        replace(system, interval=score_interval(draws, system.official_score))
         for system, draws in zip(systems, resampled, strict=True)
     ]
     for position, (system, following) in enumerate(pairwise(systems)):
         if system.rank is not None:
             difference = system.official_score - following.official_score
-            interval = resampled[position].minus(resampled[position + 1]).interval(difference)
+            interval = lead_interval(resampled[position], resampled[position + 1], difference)
             results[position] = replace(results[position], lead=Lead(following.name, difference, interval))
     return results

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,12 @@ import pytest
 from rich.console import Console
 from typer.testing import CliRunner
 
+from dcase_asd.challenge.editions import Group
 from dcase_asd.cli import leaderboard as terminal
 from dcase_asd.cli.app import app
 from dcase_asd.errors import UserError
 from dcase_asd.evaluation.exports import as_csv, as_latex, as_markdown, export
+from dcase_asd.evaluation.tables import section_table
 from dcase_asd.steps.evaluate import evaluate
 from tests.evaluation.made_up import write_system
 
@@ -30,7 +33,7 @@ def test_a_lead_is_clear_only_if_it_is_more_than_noise():
 
 def test_pairing_finds_a_lead_that_is_smaller_than_either_interval():
     fan_system("plain", skill=1.0)
-    fan_system("nudged", skill=1.05)
+    fan_system("nudged", skill=1.1)
     nudged, plain = evaluate("systems").systems
     assert nudged.lead.significant
     assert nudged.interval.low < plain.official_score < nudged.official_score < plain.interval.high
@@ -101,6 +104,44 @@ def test_no_figure_or_name_is_cut_at_80_columns(monkeypatch, year):
     for row in board.systems:
         lines = screen.getvalue().splitlines()
         assert any(row.name in line and f"{100 * row.official_score:.2f}" in line for line in lines)
+
+
+def systems_with_seeds():
+    """`seeded` is written as NTT's baseline writes its seeds. `single` is better on the fan alone."""
+    machines = ["fan", "valve"]
+    write_system(Path("systems/single"), 2023, machines=machines, skill={"fan": 4, "valve": 0})
+    Path("systems/seeded").mkdir()
+    for seed in range(3):
+        for file in write_system(Path(f"seed{seed}"), 2023, machines=machines, seed=seed + 1, skill=1.5).iterdir():
+            name = re.sub(r"(fan|valve)(.*)\.csv", rf"DCASE2023T2\1\2_seed{seed}.csv", file.name)
+            file.rename(Path("systems/seeded", name))
+    return evaluate("systems")
+
+
+def test_a_paper_table_sets_systems_against_machine_types_with_the_spread_over_seeds(cli):
+    board = systems_with_seeds()
+    seeded, single = board.systems
+    fans = [evaluate("systems/seeded", machines=["fan"], intervals=False).systems[0].seed_scores]
+    cell, best = f"{100 * np.mean(fans):.1f} ±{100 * np.std(fans, ddof=1):.1f}", single.machines["fan"].official_score
+    assert re.search(rf"seeded.* {cell} ", cli("evaluate", "systems", "--by-machine").out)
+    assert f" {cell} |" in as_markdown(board, by_machine=True)
+    assert f"**{100 * best:.1f}**" in as_markdown(board, by_machine=True)
+    assert cell.replace("±", r"$\pm$") in as_latex(board, by_machine=True)
+    assert rf"\textbf{{{100 * best:.1f}}}" in as_latex(board, by_machine=True)
+    assert f"{100 * seeded.lead.interval.low:.1f} to {100 * seeded.lead.interval.high:.1f}" in as_markdown(board)
+
+
+def test_the_table_by_section_marks_the_weakest_section_and_the_lowest_auc():
+    system = fan_system("one", skill=3)
+    weak = write_system(Path("weak"), 2022, machines=["fan"], count=200, skill=0.2)
+    for file in weak.glob("*section_01*"):
+        file.replace(system / file.name)
+    board = evaluate(system)
+    table = section_table(board.test_set, board.systems, "fan")
+    figures = board.systems[0].sections[Group("fan", 1)]
+    lowest = "AUC source" if figures.auc_source < figures.auc_target else "AUC target"
+    assert table.marked == {(1, "Score"), (1, lowest)}
+    assert table.cells.loc[1, "False alarms target"] == f"{100 * figures.false_alarm_rate_target:.1f}"
 
 
 def test_names_stay_text_in_every_export():

@@ -61,8 +61,8 @@ def test_a_resample_scores_as_its_clips_would_if_they_were_written_out():
         domains = random.choice(["source", "target"], size=len(labels))
         strata = [np.flatnonzero((labels == a) & (domains == d)) for a in (0, 1) for d in ("source", "target")]
         draws = [np.concatenate([random.choice(members, len(members)) for members in strata]) for _ in range(3)]
-        counts = np.column_stack([np.bincount(drawn, minlength=len(labels)) for drawn in draws]).astype(np.int32)
-        terms = resampled_terms(clips_from(labels, domains, scores), counts)
+        weights = np.column_stack([np.bincount(drawn, minlength=len(labels)) for drawn in draws]).astype(float)
+        terms = resampled_terms(clips_from(labels, domains, scores), weights)
         for drawn, own_terms in zip(draws, terms.T, strict=True):
             written_out = section_result(clips_from(labels[drawn], domains[drawn], scores[drawn]))
             assert own_terms == pytest.approx(

@@ -1,0 +1,75 @@
+"""How often the intervals hold the truth, for systems whose scores are normally distributed.
+
+`python -m tests.evaluation.simulation` prints the table in docs/evaluation.md.
+"""
+
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from dcase_asd.challenge.editions import Group, Section, own_edition
+from dcase_asd.challenge.metrics import harmonic_mean
+from dcase_asd.evaluation import records
+from dcase_asd.evaluation.official import section_result
+from dcase_asd.evaluation.ranking import rank_systems
+
+_NORMAL = NormalDist()
+_CORRELATION = 0.7  # between two systems' scores for a clip
+
+
+class Coverage(NamedTuple):
+    score: float
+    lead: float
+    width: float  # the median one of the score's interval
+
+
+def true_score(skill):
+    """`skill` is how many standard deviations faults score above normal clips."""
+    recall = np.mean([_NORMAL.cdf(skill + _NORMAL.inv_cdf(rate)) for rate in (np.arange(500) + 0.5) / 5000])
+    return float(harmonic_mean([_NORMAL.cdf(skill / 2**0.5), (1 + (0.1 * recall - 0.005) / 0.095) / 2]))
+
+
+def leaderboard(scores):
+    """Each system's scores are shaped (files, clips). The second half of the clips are faults."""
+    files, clips = np.shape(next(iter(scores.values())))
+    groups = tuple(Group("fan", number) for number in range(files))
+    test_set = records.TestSet("made-up", own_edition("made-up", map(Section.of, groups)), "dev", groups, "nowhere")
+    names, anomalous, domains = (
+        list(map(str, range(clips))),
+        np.arange(clips) >= clips / 2,
+        {None: np.full(clips, True)},
+    )
+
+    def run(rows):
+        own = zip(groups, np.array(rows, float), strict=True)
+        labelled = (records.LabelledScores(group, names, anomalous, domains, row, None) for group, row in own)
+        return records.RunResult(None, tuple(map(section_result, labelled)))
+
+    return rank_systems(test_set, {name: [run(rows)] for name, rows in scores.items()}, [], intervals=True)
+
+
+def coverage(files, clips_of_a_label, skill, trials):
+    """Of one system's score, and of its lead over a system with two thirds of its skill."""
+    random, skills = np.random.default_rng([files, clips_of_a_label]), {"ours": skill, "rival": skill * 2 / 3}
+    truth = {name: true_score(own) for name, own in skills.items()}
+    anomalous = np.arange(2 * clips_of_a_label) >= clips_of_a_label
+    outcomes = []
+    for _ in range(trials):
+        shared, *own = random.normal(size=(3, files, len(anomalous)))
+        noise = _CORRELATION**0.5 * shared + (1 - _CORRELATION) ** 0.5 * np.array(own)
+        first, second = leaderboard(
+            {name: noise[i] + skills[name] * anomalous for i, name in enumerate(skills)}
+        ).systems
+        low, high = (first if first.name == "ours" else second).interval
+        holds_lead = first.lead.interval.low <= truth[first.name] - truth[second.name] <= first.lead.interval.high
+        outcomes.append((low <= truth["ours"] <= high, holds_lead, high - low))
+    scores, leads, widths = np.array(outcomes).T
+    return Coverage(scores.mean(), leads.mean(), np.median(widths))
+
+
+if __name__ == "__main__":
+    for files, clips in [(1, 4), (12, 4), (1, 10), (12, 10), (1, 100), (7, 100)]:
+        results = 100 * np.array([coverage(files, clips, skill, 200) for skill in (0.5, 1.2, 2.5)])
+        ranges = (f"{column.min():.0f} to {column.max():.0f}" for column in results.T)
+        print(f"| {files} | {clips} | {' | '.join(ranges)} |", flush=True)
