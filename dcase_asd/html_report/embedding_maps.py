@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from dcase_asd.challenge.editions import Group, Part, Section
 from dcase_asd.challenge.metrics import Floats
@@ -92,6 +93,7 @@ def principal_components(embeddings: Embeddings) -> tuple[Floats, Floats]:
     centred = embeddings - embeddings.mean(axis=0)  # (clips, bands, size)
     spread = np.sqrt(np.square(centred).sum(axis=2).mean(axis=0))  # (bands,)
     flat = (centred / np.where(spread > 0, spread, 1)[:, None]).reshape(len(centred), -1)
-    variances, directions = np.linalg.eigh((flat @ flat.T).astype(np.float64))  # in rising order
+    with threadpool_limits(1):  # on so small a matrix, further threads only wait for each other
+        variances, directions = np.linalg.eigh((flat @ flat.T).astype(np.float64))  # in rising order
     largest = variances[:-3:-1].clip(0)
     return directions[:, :-3:-1] * np.sqrt(largest), largest / (variances.clip(0).sum() or 1)

@@ -3,6 +3,7 @@ import io
 import re
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import soundfile
@@ -60,6 +61,13 @@ def test_a_map_uses_what_the_cache_holds_and_the_page_says_how_to_get_the_others
     before = modification_times()
     assert page_of().count("the cache does not hold its embeddings") == 2
     assert (modification_times(), (workspace / "cache").exists()) == (before, False)
+
+
+def test_a_system_whose_plugin_is_not_loaded_gets_all_but_its_map(workspace, monkeypatch):
+    monkeypatch.setattr("dcase_asd.html_report.embedding_maps.load_model", Mock(side_effect=UserError("unknown kind")))
+    page = page_of()
+    assert page.count("It may need a plug-in") == 2
+    assert "<audio" in page
 
 
 def test_stored_embeddings_get_a_map_and_no_sound(workspace):
