@@ -35,7 +35,7 @@ class _Recording(NamedTuple):
 
 
 def generate(
-    folder: Path,
+    folder: str | Path,
     year: int | str = 2021,
     *,
     machines: Sequence[str] = (),
@@ -51,7 +51,7 @@ def generate(
     :param training_clips: per section. One in a hundred, but at least three, are of the target domain.
     :param test_clips: per score file, half of them faulty; None gives the official counts.
     """
-    edition = edition_of(year)
+    edition, folder = edition_of(year), Path(folder)
     chosen = choose_machines(machines, edition.machines)
     write_atomically(folder / SYNTHETIC_MARKER, SYNTHETIC_NOTICE)
     recordings: list[_Recording] = []

@@ -103,15 +103,16 @@ def test_allowing_more_alarms_lowers_the_threshold(trained):
 def test_the_command_writes_json_a_table_and_a_plot_and_can_tell_scripts(trained, cli):
     write_audio("=today.wav", machine(20, 1, faults=[(5, 9)]))
     result = cli("predict", "=today.wav", "--json", "--csv", "out.csv", "--plot", "out.png")
-    (clip,) = json.loads(result.stdout)["clips"]
+    (clip,) = json.loads(result.out)["clips"]
     assert [(event["start"], event["end"]) for event in clip["events"]] == [(5, 9)]
-    rows = list(csv.DictReader(Path("out.csv").open()))
+    rows = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
     assert [float(row["score"]) for row in rows] == [window["score"] for window in clip["windows"]]
     assert [row["start"] for row in rows if row["event"]] == ["5.0", "6.0", "7.0", "8.0"]
     assert rows[0]["clip"] == "'=today.wav"
     assert Path("out.png").read_bytes().startswith(b"\x89PNG")
-    assert "0:00:05 to 0:00:09" in cli("predict", "=today.wav", "--fail-on-event", status=3).stdout
-    cli("predict", "normal", "--fail-on-event")
+    event, none = cli("predict", "=today.wav", "--fail-on-event"), cli("predict", "normal", "--fail-on-event")
+    assert (result.code, event.code, none.code) == (0, 3, 0)
+    assert "0:00:05 to 0:00:09" in event.out
 
 
 @pytest.mark.parametrize("option", ["csv", "plot"])
