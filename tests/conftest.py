@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from dcase_asd.cli.app import main
 from dcase_asd.data.synthetic import generate
+from tests.encoders import checkpoints
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -89,12 +90,22 @@ def cli(monkeypatch, capsys):
 
 
 @pytest.fixture(scope="session")
-def small_ast(tmp_path_factory):
-    """The folder of a randomly initialised AST with 32 mel bands, 128 frames and two layers."""
+def small_encoders(tmp_path_factory):
+    """A folder with random encoders of two layers: the file beats.pt, and the folders eat and ced."""
+    folder = tmp_path_factory.mktemp("encoders")
+    checkpoints.write_beats(folder / "beats.pt")
+    checkpoints.write_eat(folder / "eat")
+    checkpoints.write_ced(folder / "ced")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small_ast(small_encoders):
+    """The folder of a random AST with 32 mel bands, 128 frames and two layers. It lies among `small_encoders`."""
     import torch
 
     transformers = pytest.importorskip("transformers")
-    folder = tmp_path_factory.mktemp("ast")
+    folder = small_encoders / "ast"
     sizes = {"num_mel_bins": 32, "max_length": 128}
     config = transformers.ASTConfig(
         hidden_size=32, num_hidden_layers=2, num_attention_heads=2, intermediate_size=32, **sizes

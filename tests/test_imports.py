@@ -3,7 +3,7 @@ import ast
 from tests.helpers import ROOT
 
 LAYERS = [
-    *("challenge", "data", "features", "scoring", "networks", "training", "recipe", "detectors", "workspace"),
+    *("challenge", "data", "encoders", "features", "scoring", "networks", "training", "recipe", "detectors", "workspace"),
     *("pipeline", "evaluation", "fusing", "explanation", "html_report", "steps", "cli"),
 ]
 

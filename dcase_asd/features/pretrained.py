@@ -1,24 +1,22 @@
-"""Embeddings from a frozen Hugging Face audio encoder."""
+"""Embeddings from a frozen pre-trained audio encoder."""
 
-import os
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from dcase_asd.data.dataset import SAMPLE_RATE
-from dcase_asd.errors import UserError
+from dcase_asd.encoders import sources
 from dcase_asd.features.base import Array, Extractor, Features
-from dcase_asd.files import fingerprint, remembered_digest
+from dcase_asd.files import file_state, fingerprint, remembered_digest
 
-TRUST_VARIABLE = "DCASE_ASD_TRUST_REMOTE_CODE"
+if TYPE_CHECKING:
+    from dcase_asd.encoders.base import Encoder
 
-_AST = "audio-spectrogram-transformer"
-_AST_WINDOW, _AST_HOP = 400, 160  # samples
-_AST_SPECIAL_TOKENS = 2
-_LONGEST_PIECE = 30 * SAMPLE_RATE
+# PyTorch's MPS back end is not thread-safe, so this one thread does all the work there. It starts on first use.
+_MPS_THREAD = ThreadPoolExecutor(1, "mps")
 
 
 class Pretrained(Features):
@@ -27,35 +25,60 @@ class Pretrained(Features):
     pooled: ClassVar[bool] = True
 
     kind: str = "pretrained"
-    model: str = "MIT/ast-finetuned-audioset-10-10-0.4593"  # a name on the hub, or a folder
+    model: str = "MIT/ast-finetuned-audioset-10-10-0.4593"  # a name on the hub, a folder, or a BEATs checkpoint file
     revision: str = "main"
     layer: int = 6  # 1 is the first transformer layer's output, and -1 the last's
     deviation_power: float = Field(4.0, ge=0, le=64)  # of relative deviation pooling; 0 is the plain mean
 
     def extractor(self, device: str) -> Extractor:
-        encoder = _encoder(self.model, self.revision, device, self._folder_state())
-        return lambda samples: deviation_pool(encoder.tokens(samples, self.layer), self.deviation_power)
+        import torch
+
+        from dcase_asd.devices import choose_device
+
+        place = choose_device(device)
+        encoder = self._encoder(str(place))
+
+        @torch.inference_mode()
+        def extract(samples: Array) -> Array:
+            tokens = encoder(torch.tensor(samples[None], dtype=torch.float32, device=place), self.layer)
+            return deviation_pool(tokens.grid[0].numpy(force=True), self.deviation_power)
+
+        if device == "mps":
+            return lambda samples: _MPS_THREAD.submit(extract, samples).result()
+        return extract
 
     def parameter_count(self) -> int:
-        encoder = _encoder(self.model, self.revision, "cpu", self._folder_state())
-        return sum(parameter.numel() for parameter in encoder.network.parameters())
+        return sum(parameter.numel() for parameter in self._encoder("cpu").parameters())
 
     def external_model(self) -> str:
-        return self.model
+        return sources.public_name(self.model)
+
+    def files(self) -> list[Path]:
+        return [] if self._is_library_folder() else sources.local_files(self.model)
 
     def identity(self) -> object:
-        return super().identity(), self._folder_state()
+        return super().identity(), self._library_folder_state()
 
     def full_version(self) -> str:
-        contents = [remembered_digest(Path(self.model, name)) for name, _, _ in self._folder_state()]
+        sources.require_checkpoint(self.model)
+        contents = [remembered_digest(Path(self.model, name)) for name, _, _ in self._library_folder_state()]
         return f"{super().full_version()}+{fingerprint(contents)}" if contents else super().full_version()
 
     def describe(self) -> str:
-        return f"layer {self.layer} of a frozen audio encoder"
+        layer = "the last layer" if self.layer == -1 else f"layer {self.layer}"
+        return f"{layer} of a frozen audio encoder"
 
-    def _folder_state(self) -> tuple[tuple[str, int, int], ...]:
-        """New weights in the same folder are another model."""
-        files = sorted(path for path in Path(self.model).glob("*") if path.suffix in (".json", ".safetensors", ".py"))
+    def _encoder(self, device: str) -> "Encoder":
+        states = tuple(file_state(path.stat()) for path in sources.local_files(self.model))
+        return _shared_encoder(self.model, self.revision, device, states)
+
+    def _is_library_folder(self) -> bool:
+        folder = Path(self.model)
+        return folder.is_dir() and not sources.own_architecture(sources.read_config(folder / sources.CONFIG))
+
+    def _library_folder_state(self) -> tuple[tuple[str, int, int], ...]:
+        """Stored systems know a `transformers` folder by its files' sizes and times, so it is not in `files`."""
+        files = sources.local_files(self.model) if self._is_library_folder() else []
         return tuple((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files)
 
 
@@ -66,63 +89,8 @@ def deviation_pool(tokens: Array, power: float) -> Array:
     return (weights * tokens).sum(axis=1) / weights.sum(axis=1)
 
 
-class _Encoder:
-    def __init__(self, name: str, preprocess: Any, network: Any) -> None:
-        self.name, self.preprocess, self.network = name, preprocess, network
+@lru_cache(maxsize=8)
+def _shared_encoder(model: str, revision: str, device: str, _file_states: tuple[str, ...]) -> "Encoder":
+    from dcase_asd.encoders.loading import load_encoder
 
-    def tokens(self, samples: Array, layer: int) -> Array:
-        """Shaped (bands, time, size). A clip longer than the encoder's input goes through it in equal pieces."""
-        config = self.network.config
-        longest = _AST_WINDOW + (config.max_length - 1) * _AST_HOP if config.model_type == _AST else _LONGEST_PIECE
-        pieces = np.array_split(samples, -(-len(samples) // longest))
-        return np.concatenate([self._piece(piece, layer) for piece in pieces], axis=1)
-
-    def _piece(self, samples: Array, layer: int) -> Array:
-        import torch
-
-        inputs = self.preprocess(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt").to(self.network.device)
-        with torch.inference_mode():
-            states = self.network(**inputs, output_hidden_states=True).hidden_states
-        if not -len(states) <= layer < len(states):
-            raise UserError(f"{self.name} has layers 1 to {len(states) - 1}, but features.layer is {layer}.")
-        tokens, config = states[layer][0].numpy(force=True), self.network.config
-        # Inputs are padded to a fixed length, and the tokens of that padding are dropped.
-        if config.model_type == _AST:
-            bands = (config.num_mel_bins - config.patch_size) // config.frequency_stride + 1
-            frames = (len(samples) - _AST_WINDOW) // _AST_HOP + 1
-            heard = max(1, (frames - config.patch_size) // config.time_stride + 1)
-            return tokens[_AST_SPECIAL_TOKENS:].reshape(bands, -1, tokens.shape[1])[:, :heard]
-        padded = getattr(self.preprocess, "n_samples", len(samples))
-        return tokens[None, : max(1, len(tokens) * len(samples) // padded)]
-
-
-@cache
-def _encoder(name: str, revision: str, device: str, _folder_state: object) -> _Encoder:
-    try:
-        import transformers
-    except ImportError as error:
-        raise UserError(
-            'Pre-trained encoders are an extra. In the checkout, run: pip install ".[pretrained]"'
-        ) from error
-    import safetensors
-    import torch
-
-    from dcase_asd.devices import choose_device
-
-    # A recipe may come from a stranger, so it has no say in this.
-    options = {"revision": revision, "trust_remote_code": os.environ.get(TRUST_VARIABLE) == "1"}
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        network = transformers.AutoModel.from_pretrained(name, use_safetensors=True, dtype=torch.float32, **options)
-        preprocess = transformers.AutoFeatureExtractor.from_pretrained(name, **options)
-    except (OSError, ValueError, safetensors.SafetensorError) as error:
-        step = "Check the name and the network, or give a folder with --set features.model=FOLDER."
-        if "trust_remote_code" in str(error):
-            raise UserError(f"{name} brings its own code. If you trust it, set {TRUST_VARIABLE}=1.") from error
-        if isinstance(error, safetensors.SafetensorError):
-            step = "The weights file is damaged or is really an error page; download it again."
-        raise UserError(f"Cannot load the encoder {name}: {str(error).splitlines()[0]} {step}") from error
-    if network.config.is_encoder_decoder:
-        network = network.get_encoder()
-    return _Encoder(name, preprocess, network.to(choose_device(device)).eval())
+    return load_encoder(model, revision).to(device)

@@ -1,16 +1,23 @@
 import json
+import os
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 
-from dcase_asd import UserError
-from dcase_asd.features.pretrained import Pretrained, _encoder, deviation_pool
+from dcase_asd import UserError, predict, run
+from dcase_asd.encoders.base import Encoder, Tokens
+from dcase_asd.encoders.loading import load_encoder
+from dcase_asd.features.pretrained import Pretrained, deviation_pool
+from tests.encoders.checkpoints import write_beats, write_ced
 from tests.helpers import tone
 
 
 def tokens(folder, samples, layer=0):
-    return _encoder(str(folder), "main", "cpu", ()).tokens(samples.astype(np.float32), layer)
+    return load_encoder(str(folder))(torch.tensor(samples[None]).float(), layer).grid[0].numpy()
 
 
 def test_ast_tokens_are_arranged_by_band_and_then_by_time(small_ast):
@@ -70,3 +77,61 @@ def test_a_models_own_code_does_not_run_unasked(small_ast, tmp_path):
     with pytest.raises(UserError, match="brings its own code"):
         Pretrained(model=str(folder)).extractor("cpu")
     assert not (tmp_path / "ran").exists()
+
+
+def test_stored_systems_keep_their_identity(small_ast):
+    assert Pretrained().identity() == (("pretrained", {}, ""), ())
+    files = tuple((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(small_ast.iterdir()))
+    assert Pretrained(model=str(small_ast)).identity() == (("pretrained", {"model": str(small_ast)}, ""), files)
+
+
+@pytest.mark.parametrize(
+    ("write", "model", "weights"), [(write_beats, "beats.pt", "beats.pt"), (write_ced, "ced", "ced/model.safetensors")]
+)
+def test_new_weights_of_the_same_size_and_time_are_another_encoder(tmp_path, write, model, weights):
+    features, samples, results = Pretrained(model=model, layer=1), tone(300).astype(np.float32), []
+    for seed in (0, 1):
+        write(tmp_path / model, seed)
+        os.utime(weights, (0, 0))
+        results.append((features.identity(), features.full_version(), features.extractor("cpu")(samples).tolist()))
+    assert all(before != after for before, after in zip(*results, strict=True))
+
+
+def test_a_missing_checkpoint_says_where_to_get_it(tiny_data):
+    with pytest.raises(UserError, match=r"BEATs_iter3\.pt does not exist.*github\.com/microsoft/unilm"):
+        run("beats-knn", 2023, tiny_data(2023))
+
+
+def test_a_checkpoint_that_was_named_for_training_need_not_be_named_again(tiny_data, small_encoders):
+    data = tiny_data(2023)
+    run("beats-knn", 2023, data, settings=[f"features.model={small_encoders / 'beats.pt'}"])
+    assert np.isfinite(predict(next(data.glob("dev_data/fan/test/*.wav")), recipe="beats-knn")[0].score)
+
+
+def test_threads_get_their_own_hidden_states(small_ast):
+    extract = Pretrained(model=str(small_ast), layer=1).extractor("cpu")
+    clips = [tone(100 * number, seed=number).astype(np.float32) for number in range(1, 33)]
+    with ThreadPoolExecutor(8) as threads:
+        together = list(threads.map(extract, clips))
+    np.testing.assert_allclose(together, [extract(clip) for clip in clips], atol=1e-5)
+
+
+def test_mps_is_used_from_one_thread(monkeypatch):
+    callers = set()
+
+    class Recorder(Encoder):
+        def encode(self, samples, layer):
+            callers.add(threading.get_ident())
+            return Tokens(samples[:, None, None])
+
+    monkeypatch.setattr("dcase_asd.devices.choose_device", lambda _: torch.device("cpu"))
+    monkeypatch.setattr(Pretrained, "_encoder", lambda *_: Recorder())
+    extract, all_started = Pretrained().extractor("mps"), threading.Barrier(4)
+
+    def work(value):
+        all_started.wait()
+        return extract(np.full(1, value, np.float32)).item()
+
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(work, range(4))) == [0, 1, 2, 3]
+    assert len(callers) == 1

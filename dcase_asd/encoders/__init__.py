@@ -1,0 +1,1 @@
+"""Pre-trained audio encoders behind one interface. Only `sources.py` can be imported without torch."""
