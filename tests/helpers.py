@@ -15,14 +15,19 @@ RECIPES = list(builtin_recipes())
 COMMAND = [sys.executable, "-m", "dcase_asd"]
 
 _SMALL_MULTIBRANCH = ["network.frames=70016", "network.fft_sizes=[1024]", "training.batch_size=8"]
+_SMALL_LORA = ["training.epochs=2", "training.warmup_steps=0", "training.learning_rate=0.003", "network.frames=8000"]
 
 
 def quick_settings(recipe, encoder=None):
-    """Settings that make a built-in recipe take a second or two."""
+    """Settings that make a built-in recipe take a second or two. `encoder` is the fixture `small_ast`."""
+    beats, eat = (encoder and encoder.with_name(name) for name in ("beats.pt", "eat"))
     return {
         "lenet-mixup": ["training.epochs=1", "features.bands=32"],
         "multibranch-adacos": ["training.epochs=1", *_SMALL_MULTIBRANCH],
         "pretrained-knn": [f"features.model={encoder}", "features.layer=1"],
+        "beats-knn": [f"features.model={beats}"],
+        "beats-lora": [f"network.model={beats}", *_SMALL_LORA],
+        "eat-lora": [f"network.model={eat}", *_SMALL_LORA],
         "ensemble": [
             "training.epochs=1",
             "training.held_out=0.3",

@@ -35,6 +35,8 @@ class Encoder(nn.Module):
         samples = functional.pad(samples, (0, max(0, self.shortest - samples.shape[1])))
         pieces = samples.tensor_split(-(-samples.shape[1] // self.longest), dim=1)
         encoded = [self.encode(self._resampled(piece), layer) for piece in pieces]
+        if len(encoded) == 1:
+            return encoded[0]
         class_tokens = [piece.class_token for piece in encoded if piece.class_token is not None]
         grid = torch.cat([piece.grid for piece in encoded], dim=2)
         return Tokens(grid, torch.stack(class_tokens).mean(dim=0) if class_tokens else None)

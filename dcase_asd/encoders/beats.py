@@ -125,7 +125,9 @@ class Beats(Encoder):
 def converted_weights(official: dict[str, Tensor]) -> dict[str, Tensor]:
     """Fold the position convolution's weight norm, and keep one copy of the bias table that all layers share."""
     table, convolution = "self_attn.relative_attention_bias.weight", "encoder.pos_conv.0."
-    weights = {name: tensor for name, tensor in official.items() if not name.endswith(table) and convolution not in name}
+    weights = {
+        name: tensor for name, tensor in official.items() if not name.endswith(table) and convolution not in name
+    }
     length, direction = official[f"{convolution}weight_g"].float(), official[f"{convolution}weight_v"].float()
     return weights | {
         "encoder.pos_conv.weight": direction * (length / direction.norm(dim=(0, 1), keepdim=True)),

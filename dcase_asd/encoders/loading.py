@@ -79,8 +79,11 @@ def _repository_file(model: str, revision: str, name: str) -> Path:
     try:
         return Path(hf_hub_download(model, name, revision=revision))
     except Exception as error:  # which errors a failed request raises depends on the hub client's release
-        raise cannot_load(model, error, f"It is no folder here, and https://huggingface.co/{model} did not give "
-                          f"its {name}. {sources.CHECK_NAME}") from error
+        raise cannot_load(
+            model,
+            error,
+            f"It is no folder here, and https://huggingface.co/{model} did not give its {name}. {sources.CHECK_NAME}",
+        ) from error
 
 
 def _config(model: str, schema: type[Config], values: dict[str, Any]) -> Config:

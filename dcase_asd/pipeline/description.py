@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from dcase_asd.challenge.editions import Edition
 from dcase_asd.features.stored import StoredEmbeddings
+from dcase_asd.networks.lora_spec import LoraSpec
 from dcase_asd.networks.specs import ClassifierSpec
 from dcase_asd.recipe.schema import AnyRecipe, Recipe
 from dcase_asd.workspace.records import Description
@@ -29,7 +30,7 @@ def joined_description(members: Sequence[Description], decision_making: str) -> 
 
 
 def external_models(recipe: AnyRecipe) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(model for one in recipe.recipes if (model := one.features.external_model())))
+    return tuple(dict.fromkeys(model for one in recipe.recipes if (model := _external_model(one))))
 
 
 def plugins(recipe: AnyRecipe) -> tuple[str, ...]:
@@ -43,8 +44,12 @@ def is_opaque(recipe: AnyRecipe) -> bool:
     return bool(plugins(recipe)) or any(isinstance(one.features, StoredEmbeddings) for one in recipe.recipes)
 
 
+def _external_model(recipe: Recipe) -> str | None:
+    return (recipe.network if isinstance(recipe.network, LoraSpec) else recipe.features).external_model()
+
+
 def _describe_one(recipe: Recipe, edition: Edition) -> Description:
-    network, external = recipe.network, recipe.features.external_model()
+    network, external = recipe.network, _external_model(recipe)
     domain_method = recipe.scorer.domain_method()
     uses_attributes = isinstance(network, ClassifierSpec) and network.classes == "attributes"
     return Description(

@@ -9,6 +9,7 @@ from dcase_asd.components import Component
 from dcase_asd.data.dataset import Inputs
 from dcase_asd.features import log_mel, pretrained, spectral_views, stored
 from dcase_asd.features.base import Features, Waveform
+from dcase_asd.networks import lora_spec
 from dcase_asd.networks.specs import ClassifierSpec, NetworkSpec
 from dcase_asd.recipe.settings import with_settings
 from dcase_asd.scoring import gaussians, neighbours
@@ -19,7 +20,7 @@ from dcase_asd.training.settings import Training
 from dcase_asd.yaml_files import Schema, checked
 
 # Importing them makes their kinds known.
-BUILTIN_MODULES = (log_mel, spectral_views, pretrained, stored, neighbours, gaussians)
+BUILTIN_MODULES = (log_mel, spectral_views, pretrained, stored, lora_spec, neighbours, gaussians)
 
 MAX_MEMBERS = 32
 

@@ -9,7 +9,8 @@ from dcase_asd import UserError, generate, package, predict, run, validate
 from dcase_asd.challenge.editions import EDITIONS
 from tests.helpers import RECIPES, own_recordings, quick_settings, scores_of
 
-CLASSIFIERS = ["lenet-mixup", "mobilenet-v2", "multibranch-adacos", "ensemble"]
+CLASSIFIERS = ["lenet-mixup", "mobilenet-v2", "multibranch-adacos", "ensemble", "beats-lora", "eat-lora"]
+ON_ENCODERS = ["pretrained-knn", "beats-knn", "beats-lora", "eat-lora"]
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +88,7 @@ def faults(tmp_path_factory):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_it_clearly_beats_chance_on_generated_faults(faults, small_ast, recipe):
-    settings = quick_settings(recipe, small_ast) if recipe == "pretrained-knn" else DETECTING.get(recipe, [])
+    settings = quick_settings(recipe, small_ast) if recipe in ON_ENCODERS else DETECTING.get(recipe, [])
     outcome = run(recipe, 2020, faults / "audio", settings=settings, workspace=faults / "workspace")
     (system,) = (system for system in outcome.leaderboard.systems if system.name == outcome.run.system.name)
     print("AUC", recipe, system.auc)
