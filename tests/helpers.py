@@ -15,7 +15,7 @@ RECIPES = list(builtin_recipes())
 COMMAND = [sys.executable, "-m", "dcase_asd"]
 
 _SMALL_MULTIBRANCH = ["network.frames=70016", "network.fft_sizes=[1024]", "training.batch_size=8"]
-_SMALL_LORA = ["training.epochs=2", "training.warmup_steps=0", "training.learning_rate=0.003", "network.frames=8000"]
+_SMALL_LORA = ["training.epochs=1", "network.frames=8000", "network.rank=4"]
 
 
 def quick_settings(recipe, encoder=None):

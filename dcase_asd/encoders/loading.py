@@ -79,11 +79,8 @@ def _repository_file(model: str, revision: str, name: str) -> Path:
     try:
         return Path(hf_hub_download(model, name, revision=revision))
     except Exception as error:  # which errors a failed request raises depends on the hub client's release
-        raise cannot_load(
-            model,
-            error,
-            f"It is no folder here, and https://huggingface.co/{model} did not give its {name}. {sources.CHECK_NAME}",
-        ) from error
+        reason = f"it is not a folder, and the Hugging Face hub did not give its {name}: {str(error).strip()}"
+        raise cannot_load(model, reason, sources.CHECK_NAME) from error
 
 
 def _config(model: str, schema: type[Config], values: dict[str, Any]) -> Config:

@@ -10,7 +10,6 @@ from dcase_asd.challenge.editions import EDITIONS
 from tests.helpers import RECIPES, own_recordings, quick_settings, scores_of
 
 CLASSIFIERS = ["lenet-mixup", "mobilenet-v2", "multibranch-adacos", "ensemble", "beats-lora", "eat-lora"]
-ON_ENCODERS = ["pretrained-knn", "beats-knn", "beats-lora", "eat-lora"]
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +71,13 @@ DETECTING = {
     "ensemble": quick_settings("ensemble"),
 }
 DETECTING |= {"dense-ae-mahalanobis": DETECTING["dense-ae"], "deep-svdd": DETECTING["protopnet"]}
+# A small random encoder has everything to learn. Untrained, these two stay below 0.6.
+_LORA = ["network.frames=16000", "network.alpha=64", "training.warmup_steps=0", "training.mixup_share=0"]
+DETECTING["eat-lora"] = [*_LORA, "training.epochs=10", "training.learning_rate=0.003"]
+DETECTING["beats-lora"] = [
+    *(*_LORA, "network.adapt=[fc1,fc2]", "training.epochs=20", "training.batch_size=16"),
+    *("training.learning_rate=0.005", "training.schedule=cosine"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +94,8 @@ def faults(tmp_path_factory):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_it_clearly_beats_chance_on_generated_faults(faults, small_ast, recipe):
-    settings = quick_settings(recipe, small_ast) if recipe in ON_ENCODERS else DETECTING.get(recipe, [])
+    encoder = [one for one in quick_settings(recipe, small_ast) if ".model=" in one or ".layer=" in one]
+    settings = [*encoder, *DETECTING.get(recipe, [])]
     outcome = run(recipe, 2020, faults / "audio", settings=settings, workspace=faults / "workspace")
     (system,) = (system for system in outcome.leaderboard.systems if system.name == outcome.run.system.name)
     print("AUC", recipe, system.auc)
