@@ -56,6 +56,7 @@ def _folder(resolved: ResolvedRecipe, plan: DetectorPlan) -> Path:
 def _job(resolved: ResolvedRecipe, plan: DetectorPlan) -> Job:
     spec, training = plan.recipe.network, resolved.training_set(plan)
     assert spec
+    spec.full_version()  # reports a missing checkpoint before any features are extracted
     features = resolved.stages.features(plan.recipe.features, [resolved.run.dataset.segment(c) for c in training.clips])
     fewest_frames, least_size = spec.smallest_window()
     frames = spec.frames or max(int(np.median(features.lengths)), fewest_frames)

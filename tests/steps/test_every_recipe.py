@@ -9,7 +9,7 @@ from dcase_asd import UserError, generate, package, predict, run, validate
 from dcase_asd.challenge.editions import EDITIONS
 from tests.helpers import RECIPES, own_recordings, quick_settings, scores_of
 
-CLASSIFIERS = ["lenet-mixup", "mobilenet-v2", "multibranch-adacos"]
+CLASSIFIERS = ["lenet-mixup", "mobilenet-v2", "multibranch-adacos", "beats-lora", "eat-lora"]
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +70,13 @@ DETECTING = {
     "multibranch-adacos": ["training.epochs=3", "network.frames=70016", "training.batch_size=16"],
 }
 DETECTING |= {"dense-ae-mahalanobis": DETECTING["dense-ae"], "deep-svdd": DETECTING["protopnet"]}
+# A small random encoder has everything to learn. Untrained, these two stay below 0.6.
+_LORA = ["network.frames=16000", "network.alpha=64", "training.warmup_steps=0", "training.mixup_share=0"]
+DETECTING["eat-lora"] = [*_LORA, "training.epochs=10", "training.learning_rate=0.003"]
+DETECTING["beats-lora"] = [
+    *(*_LORA, "network.adapt=[fc1,fc2]", "training.epochs=20", "training.batch_size=16"),
+    *("training.learning_rate=0.005", "training.schedule=cosine"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -84,10 +91,25 @@ def faults(tmp_path_factory):
     shutil.rmtree(folder)
 
 
+def check_that_it_detects(faults, recipe, settings):
+    outcome = run(recipe, 2020, faults / "audio", settings=settings, workspace=faults / "workspace")
+    # Even a random network keeps enough of its input to beat chance on these faults, so the loss must also fall.
+    for model in outcome.run.models().values():
+        for losses in ([epoch.training_loss for epoch in one.history] for one in model.detectors if one.history):
+            before_projecting = losses[:4] if recipe == "protopnet" else losses
+            assert min(before_projecting) < 0.9 * losses[0], "it learned nothing"
+    (system,) = (system for system in outcome.leaderboard.systems if system.name == outcome.run.system.name)
+    assert system.auc > 0.65  # with 90 clips of each kind, chance stays below 0.59 in 49 of 50 tries
+
+
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_it_clearly_beats_chance_on_generated_faults(faults, small_ast, recipe):
-    settings = quick_settings(recipe, small_ast) if recipe == "pretrained-knn" else DETECTING.get(recipe, [])
-    outcome = run(recipe, 2020, faults / "audio", settings=settings, workspace=faults / "workspace")
-    (system,) = (system for system in outcome.leaderboard.systems if system.name == outcome.run.system.name)
-    print("AUC", recipe, system.auc)
-    assert system.auc > 0.65  # with 90 clips of each kind, chance stays below 0.59 in 49 of 50 tries
+    encoder = [one for one in quick_settings(recipe, small_ast) if ".model=" in one or ".layer=" in one]
+    check_that_it_detects(faults, recipe, [*encoder, *DETECTING.get(recipe, [])])
+
+
+@pytest.mark.parametrize("recipe", ["protopnet", "deep-svdd", "multibranch-adacos"])
+def test_an_untrained_network_fails_that_check(faults, recipe):
+    untrained = ["training.learning_rate=1e-20", "training.epochs=3"]
+    with pytest.raises(AssertionError, match="learned nothing"):
+        check_that_it_detects(faults, recipe, [*DETECTING[recipe], *untrained])
