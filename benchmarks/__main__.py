@@ -17,7 +17,7 @@ _NETWORKS = {
     "mobilenet-v2": (2021, 32, ("fan", "valve"), 30),
     "multibranch-adacos": (2022, 1, ("fan", "valve"), 36),
 }
-WORKS = ("features", "commands", "dense-ae", "memory", *_NETWORKS)
+WORKS = ("features", "commands", "dense-ae", "memory", "fusion", "long", *_NETWORKS)
 
 
 @dataclass
@@ -29,10 +29,12 @@ class Bench:
     baseline: Path | None
     baseline_python: str
 
-    def data(self, year: int, machines: tuple[str, ...] = (), clips: int = 1000, test_clips: int = 200) -> Path:
+    def data(
+        self, year: int, machines: tuple[str, ...] = (), clips: int = 1000, test_clips: int = 200, parts: str = "dev"
+    ) -> Path:
         folder = self.folder / "-".join([str(year), *machines, str(clips)])
         if not (folder / "complete").exists():
-            module("benchmarks.generate", folder, year, clips, test_clips, *machines)
+            module("benchmarks.generate", folder, year, parts, clips, test_clips, *machines)
             (folder / "complete").touch()
         return folder
 
@@ -109,6 +111,30 @@ class Bench:
             features = clips * 1.2 * 313 * 128 * 4 / 1e9
             _show(f"`dense-ae`, one epoch, {clips:,} training clips ({features:.2f} GB of features)", took)
         _show("`spectral-knn`, 10,000 training clips", self.command("run", "--recipe", "spectral-knn"))
+
+    def fusion(self) -> None:
+        data = self.data(2025, parts="dev,eval")
+        shutil.rmtree(self.folder / "workspace", ignore_errors=True)
+        ran = self.command(
+            "run", "--recipe", "spectral-fusion", "--year", 2025, "--data", data, "--device", self.device
+        )
+        packed = self.command(
+            "package", "--recipe", "spectral-fusion", "--rehearsal", "--output", self.folder / "workspace"
+        )
+        both = Measurement(ran.seconds + packed.seconds, max(ran.peak_gb, packed.peak_gb), "")
+        _show("`spectral-fusion`, all 15 machines of 2025, WAV files to archive", both)
+
+    def long(self) -> None:
+        files = [self.folder / f"long/{number}.wav" for number in range(3)]
+        for seed, file in enumerate(files):
+            if not file.exists():
+                file.parent.mkdir(parents=True, exist_ok=True)
+                module("benchmarks.long_recording", file, 8, seed)
+        shutil.rmtree(self.folder / "workspace", ignore_errors=True)
+        run = ("run", "--recipe", "spectral-knn", "--name", "hum", "--data")
+        for hours, data in ((24, files[0].parent), (8, files[1])):
+            _show(f"`spectral-knn`, training on {hours} hours", self.command(*run, data))
+            _show(f"`predict`, 8 hours, with the model of {hours}", self.command("predict", files[0]))
 
     def network(self, recipe: str) -> None:
         from dcase_asd.detectors.records import DetectorRecord

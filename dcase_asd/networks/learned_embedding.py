@@ -9,6 +9,7 @@ from dcase_asd.networks.losses import embedding_loss
 from dcase_asd.networks.specs import LearnedEmbeddingSpec, Shape
 
 _MOST_COMPONENTS = 512
+_CLIPS_PER_COMPONENT = 20  # with more components, the network would learn their noise by heart
 _MOST_VALUES = 2**25  # of the clips from which the whitening is estimated
 _EIGENVALUE_FLOOR = 0.1  # directions in which the clips hardly vary hold mostly noise, and are not blown up
 _LEAST_REACH, _MOST_REACH = 1 / 30, 7 / 30  # half the length of a swapped run, as a share of all values
@@ -74,7 +75,9 @@ def _whitening(centred: Tensor, components: int) -> Tensor:
     varies = spread > 1e-6 * spread.max()
     standard = centred[:, varies] / spread[varies]
     if standard.shape[1] > components:  # the covariance of a large embedding would take minutes to decompose
-        _, singular, axes = torch.svd_lowrank(standard, min(components, len(standard)), niter=1)
+        _, singular, axes = torch.svd_lowrank(
+            standard, min(components, len(standard) // _CLIPS_PER_COMPONENT + 1), niter=1
+        )
         matrix = axes / (singular.square() / len(standard) + _EIGENVALUE_FLOOR).sqrt()
     else:  # turned back to the values' own axes, so that neighbours stay neighbours
         variances, axes = torch.linalg.eigh(standard.T @ standard / len(standard))

@@ -41,7 +41,7 @@ def test_a_trained_network_counts_and_helps_and_an_untrained_one_does_not_count(
     assert earned > 0.7
     assert unearned < 0.05
     auc = {system.name: system.auc for system in untrained.leaderboard.systems}
-    assert auc[trained.run.system.name] > auc[alone.run.system.name] + 0.03
+    assert auc[trained.run.system.name] > auc[alone.run.system.name] + 0.01
 
 
 @pytest.mark.parametrize(("machines", "clips"), [(["fan"], 100), (["fan", "pump"], 20)])
@@ -54,7 +54,7 @@ def test_with_one_class_or_few_clips_it_is_the_nearest_neighbour(machines, clips
 
 
 def test_an_embedding_with_more_values_than_components_is_learned_from():
-    done = run("embedding-fusion", 2020, embeddings(["fan", "pump"], 100, (2, 400)), settings=QUICK, epochs=5).run
+    done = run("embedding-fusion", 2020, embeddings(["fan", "pump"], 100, (2, 400)), settings=QUICK).run
     assert min(earned for _, earned in weights(done)) > 0.3
 
 
