@@ -1,11 +1,13 @@
 """Running a user's own Python file, whose networks, features or scorers then become known to recipes."""
 
 import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
 from dcase_asd.errors import UserError
-from dcase_asd.files import fingerprint
+from dcase_asd.files import as_paths, fingerprint
 
 # The source of each loaded plug-in by its path, so that worker processes can run the very same code.
 LOADED: dict[Path, bytes] = {}
@@ -25,3 +27,14 @@ def run_plugin(path: Path, source: bytes) -> None:
     vars(module).update(__file__=str(path), __plugin_source__=source)
     exec(compile(source, path, "exec"), vars(module))
     LOADED[path] = source
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithPlugins:
+    """For the options of a command that reads recipes or models."""
+
+    plugins: Sequence[str | Path] = ()
+
+    def __post_init__(self) -> None:
+        for plugin in as_paths(self.plugins):
+            load_plugin(plugin)

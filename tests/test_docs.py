@@ -1,5 +1,6 @@
 """The manual's commands work, and its links lead somewhere."""
 
+import inspect
 import os
 import re
 import shlex
@@ -10,9 +11,11 @@ from pathlib import Path
 import pytest
 import typer
 
+import dcase_asd
 from dcase_asd import generate
 from dcase_asd.cli.app import app
-from tests.helpers import RECIPES, ROOT, own_recordings
+from dcase_asd.recipe.loading import builtin_recipes
+from tests.helpers import ROOT, own_recordings, tone, write_audio
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -26,6 +29,8 @@ def blocks(page):
 def test_the_documented_commands_run(page):
     generate(Path("dcase-demo/audio"), machines=["fan", "valve"], training_clips=8, test_clips=4, seconds=0.5)
     own_recordings()
+    for seed, name in enumerate(("yesterday.wav", "today.wav")):
+        write_audio(name, tone(200, 130, seed=seed))
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for language, file, text in blocks(page):
         if file:
@@ -53,4 +58,12 @@ def test_options_and_links_exist(page):
 
 
 def test_every_recipe_has_a_page():
-    assert {page.stem for page in (ROOT / "docs/recipes").iterdir()} == set(RECIPES)
+    assert {page.stem for page in (ROOT / "docs/recipes").iterdir()} == set(builtin_recipes())
+
+
+def test_every_command_is_a_function_with_its_options():
+    only_printing = {"as_json", "windows", "fail_on_event"}
+    documented = {"prepare": {"part"}, "demo": {"output"}, "sweep": {"slurm_settings"}, "package": {"report_material"}}
+    for name, command in typer.main.get_command(app).commands.items():
+        options = {option.name for option in command.params} - only_printing
+        assert options - set(inspect.signature(getattr(dcase_asd, name)).parameters) == documented.get(name, set())

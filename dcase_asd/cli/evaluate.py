@@ -71,24 +71,13 @@ def evaluate(options: EvaluateOptions) -> None:
       dcase-asd evaluate --year 2021 --by-machine
       dcase-asd evaluate submission.zip --ground-truth dcase2022_evaluator
     """
-    from dcase_asd.cli.console import say
     from dcase_asd.evaluation.as_json import as_json
-    from dcase_asd.evaluation.result_csv import write_result_csvs
     from dcase_asd.steps.evaluate import evaluate
 
     board = call_step(evaluate, options)
-    written = list(options.exports or ())
-    for path in written:
-        from dcase_asd.evaluation.exports import export  # JSON alone should not wait for pandas
-
-        export(board, path, options.by_machine)
-    if options.result_csv:
-        written += write_result_csvs(board, options.result_csv)
     if options.as_json:
         typer.echo(as_json(board), nl=False)
     else:
         from dcase_asd.cli.leaderboard import print_leaderboard
 
         print_leaderboard(board, options.by_machine)
-    for path in written:
-        say(f"Wrote {path}", stderr=True)

@@ -23,7 +23,6 @@ def recipes(
       dcase-asd recipes lenet-mixup > my-lenet.yaml
     """
     from dcase_asd.cli.console import console, printable, table
-    from dcase_asd.cli.session import working
     from dcase_asd.steps.recipes import recipes
 
     if name is None:
@@ -33,5 +32,4 @@ def recipes(
             listed.add_row(*row)
         console().print(listed)
         return
-    with working(plugins):
-        typer.echo(printable(recipes(name, full=full, year=year, workspace=workspace)), nl=False)
+    typer.echo(printable(recipes(name, full=full, year=year, plugins=plugins or (), workspace=workspace)), nl=False)

@@ -5,12 +5,13 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from pathlib import Path
 
+from dcase_asd.plugins import WithPlugins
 from dcase_asd.progress import SILENT, Progress
 from dcase_asd.workspace.store import Workspace, WorkspaceLike
 
 
 @dataclass(frozen=True)
-class Request:
+class Request(WithPlugins):
     recipe: str | Path | None = None  # a built-in name, a YAML file, or the name of a system in the workspace
     year: int | str | None = None
     _: KW_ONLY

@@ -15,6 +15,7 @@ from dcase_asd.evaluation.evaluator import Evaluator
 from dcase_asd.evaluation.outside import common_editions, either, find_runs, outside_test_set, results_of_outside_runs
 from dcase_asd.evaluation.ranking import rank_systems
 from dcase_asd.evaluation.records import Leaderboard, NothingToEvaluate, TestSet
+from dcase_asd.evaluation.result_csv import write_result_csvs
 from dcase_asd.evaluation.workspace_runs import development_truth, results_of_runs
 from dcase_asd.files import AnyPath, as_paths
 from dcase_asd.options import takes
@@ -49,17 +50,34 @@ class EvaluationRequest:
         return as_paths(self.paths)
 
 
-@takes(EvaluationRequest)
-def evaluate(request: EvaluationRequest) -> Leaderboard:
-    """Rank the workspace's systems, or those in `paths`, by the edition's official metric. Nothing is written.
+@dataclass(frozen=True, kw_only=True)
+class ExportRequest(EvaluationRequest):
+    exports: AnyPath | Sequence[AnyPath] = ()
+    by_machine: bool = False
+    result_csv: AnyPath | None = None
+
+
+@takes(ExportRequest)
+def evaluate(request: ExportRequest) -> Leaderboard:
+    """Rank the workspace's systems, or those in `paths`, by the edition's official metric.
 
     :param paths: folders or zips of score files. They need no workspace, and their names tell the edition.
     :param recipes: only these systems of the workspace. With `paths`, they join the systems found there.
     :param part: by default the evaluation set if there is `ground_truth`, and else the development set.
     :param ground_truth: the labels of the evaluation set, in any of the organisers' formats.
     :param intervals: also run the bootstrap, for each system's interval and its lead over the next.
+    :param exports: .csv, .md, .tex or .json files to write, which `by_machine` extends by each machine type.
+    :param result_csv: a folder for the official evaluator's result file of each system.
     """
-    return leaderboard_for(request)
+    board = leaderboard_for(request)
+    for path in as_paths(request.exports):
+        from dcase_asd.evaluation.exports import export  # JSON alone should not wait for pandas
+
+        export(board, path, request.by_machine)
+        request.progress.note(f"Wrote {path}")
+    for path in write_result_csvs(board, request.result_csv) if request.result_csv else ():
+        request.progress.note(f"Wrote {path}")
+    return board
 
 
 def leaderboard_for(request: EvaluationRequest) -> Leaderboard:

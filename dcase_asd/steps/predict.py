@@ -41,7 +41,7 @@ def predict(request: PredictRequest) -> list[Prediction]:
     :param csv: where to write a row for each window.
     :param plot: where to draw each recording's score over time, as a PNG.
     """
-    predictions = predict_each(**vars(request))
+    predictions = _predictions(request)
     if all(one.failed for one in predictions):
         raise failure_of(predictions)
     return predictions
@@ -49,6 +49,11 @@ def predict(request: PredictRequest) -> list[Prediction]:
 
 @takes(PredictRequest)
 def predict_each(request: PredictRequest) -> list[Prediction]:
+    """Like `predict`, but it returns even if no file could be scored."""
+    return _predictions(request)
+
+
+def _predictions(request: PredictRequest) -> list[Prediction]:
     paths = list(dict.fromkeys(_audio_files(as_paths(request.clips), request.progress)))
     _check_outputs(request, paths)
     saved, predictions, overviews = saved_models(request), {}, {}

@@ -1,6 +1,7 @@
 """`recipes`: the built-in recipes, and any recipe or trained system as a file."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, overload
 
@@ -8,6 +9,7 @@ import yaml
 
 from dcase_asd.errors import UserError
 from dcase_asd.pipeline.lookup import Lookup
+from dcase_asd.plugins import load_plugin
 from dcase_asd.recipe.loading import builtin_recipes, load_recipe
 from dcase_asd.workspace.records import SystemRecord
 from dcase_asd.workspace.store import Workspace, WorkspaceLike
@@ -17,19 +19,27 @@ from dcase_asd.workspace.store import Workspace, WorkspaceLike
 def recipes() -> dict[str, str]: ...
 @overload
 def recipes(
-    name: str | Path, *, full: bool = ..., year: int | str | None = ..., workspace: WorkspaceLike = ...
+    name: str | Path,
+    *,
+    full: bool = ...,
+    year: int | str | None = ...,
+    plugins: Sequence[str | Path] = ...,
+    workspace: WorkspaceLike = ...,
 ) -> str: ...
 def recipes(
     name: str | Path | None = None,
     *,
     full: bool = False,
     year: int | str | None = None,
+    plugins: Sequence[str | Path] = (),
     workspace: WorkspaceLike = None,
 ) -> dict[str, str] | str:
     """The summary of each built-in recipe, or the YAML text of one recipe or of a system in the workspace.
 
     :param full: with every setting, those left at their defaults too. A file's or a system's text always has them.
     """
+    for plugin in plugins:
+        load_plugin(plugin)
     if name is None:
         return {builtin: load_recipe(builtin).summary for builtin in builtin_recipes()}
     if str(name) in builtin_recipes() and not full:

@@ -9,13 +9,14 @@ from dcase_asd.data.dataset import Dataset, choose_machines
 from dcase_asd.data.own_layout import ID_FOLDER, machine_name
 from dcase_asd.errors import UserError, listing
 from dcase_asd.pipeline.lookup import Lookup, unchanged_recipe
+from dcase_asd.plugins import WithPlugins
 from dcase_asd.progress import SILENT, Progress
 from dcase_asd.workspace.model_file import read_model_record
 from dcase_asd.workspace.store import Workspace, WorkspaceLike, read_system
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelChoice:
+class ModelChoice(WithPlugins):
     """The options that `predict` and `explain` share."""
 
     model: str | Path | None = None  # a model file, or a folder of them; otherwise a run of the workspace

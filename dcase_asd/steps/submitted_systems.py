@@ -24,6 +24,7 @@ from dcase_asd.evaluation.records import SectionResult
 from dcase_asd.evaluation.workspace_runs import development_results
 from dcase_asd.files import AnyPath
 from dcase_asd.pipeline.lookup import Lookup
+from dcase_asd.plugins import WithPlugins
 from dcase_asd.progress import SILENT, Progress
 from dcase_asd.workspace.records import SystemRecord
 from dcase_asd.workspace.run import Run
@@ -33,7 +34,7 @@ DEFAULT_OUTPUT = Path("submissions")
 
 
 @dataclass(frozen=True)
-class SystemChoice:
+class SystemChoice(WithPlugins):
     """The options that `package` and `write_report_material` share."""
 
     recipes: Sequence[str | Path] = ()
