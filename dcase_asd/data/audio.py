@@ -41,10 +41,10 @@ def inspect_audio(path: Path) -> AudioFacts:
     return AudioFacts(*check_audio(path), file_digest(path))
 
 
-def read_audio(segment: Segment, channels: Sequence[int] = (0,), *, centred: bool = False) -> Samples:
+def read_audio(segment: Segment, channels: Sequence[int] = (0,), *, smooth_ends: bool = False) -> Samples:
     """The samples of these channels at 16 kHz, shaped (channels, samples). Full scale is 1.
 
-    :param centred: remove any DC offset. It must go before resampling, which would turn it into a click at each end.
+    :param smooth_ends: take any DC offset out while resampling, which would turn it into a click at each end.
     """
     reader = compressed_audio if _is_compressed(segment.file) else plain_audio
     stored, rate = segment.sound or reader.read(segment.file, segment.start, segment.stop)
@@ -53,13 +53,13 @@ def read_audio(segment: Segment, channels: Sequence[int] = (0,), *, centred: boo
     samples = np.empty((len(channels), len(stored)), np.float32)
     for row, channel in zip(samples, channels, strict=True):
         np.multiply(stored[:, channel], np.float32(2**-15 if stored.dtype == np.int16 else 1), out=row)
-        if centred:
-            row -= np.float32(row.mean(dtype=np.float64))
     if rate == SAMPLE_RATE:
         return samples
     import soxr
 
-    return np.stack([soxr.resample(row, rate, SAMPLE_RATE) for row in samples])
+    offsets = samples.mean(axis=1, keepdims=True) if smooth_ends else np.float32(0)
+    samples -= offsets
+    return np.stack([soxr.resample(row, rate, SAMPLE_RATE) for row in samples]) + offsets
 
 
 def with_sound(segments: Iterable[Segment]) -> Iterator[Segment]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from dcase_asd.features.feature_set import FeatureSet
 from dcase_asd.features.profile import Profile
 from dcase_asd.files import fingerprint
 from dcase_asd.networks.specs import Shape
+from dcase_asd.parallel import threaded_map
 from dcase_asd.progress import Progress
 from dcase_asd.recipe.schema import Recipe
 from dcase_asd.scoring.base import Embeddings, Scorer, Scores, State
@@ -25,6 +26,8 @@ from dcase_asd.training.jobs import Examples
 
 if TYPE_CHECKING:
     from dcase_asd.networks.base import Network
+
+_VALUES_WORTH_THREADS = 2**19  # against a smaller bank, a clip's score is mostly Python, which threads slow down
 
 
 class Assessment(NamedTuple):
@@ -85,7 +88,9 @@ class Detector:
         with threadpool_limits(1):
             for section, rows in rows_by_section(groups).items():
                 state = self.scorer_state(section)
-                scores[rows] = [self.recipe.scorer.score(state, embeddings[row : row + 1])[0] for row in rows]
+                threads = None if sum(array.size for array in state.values()) > _VALUES_WORTH_THREADS else 1
+                each = threaded_map(partial(self.recipe.scorer.score, state), embeddings[rows, None], threads=threads)
+                scores[rows] = [own[0] for own in each]
         return scores
 
     def detectors_for(self, section: Section) -> list["Detector"]:

@@ -40,16 +40,17 @@ def copies(profiles: Sequence[Profile]) -> set[Pair]:
 
 def overlaps(profiles: Sequence[Profile]) -> set[Pair]:
     """Clips that share a stretch of sound, as overlapping cuts and lossy copies do."""
-    places: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
-    for number, profile in enumerate(profiles):
-        landmarks = zip(pairwise(profile.landmark_times.tolist()), profile.landmark_signs.tolist(), strict=False)
-        for (time, next_time), signs in landmarks:
-            places[signs, next_time - time].append((number, time))
+    # A landmark is known by its signs and by the time to the next one.
+    marks = np.concatenate([np.diff(one.landmark_times) * 2**16 + one.landmark_signs[:-1] for one in profiles])
+    numbers = np.repeat(np.arange(len(profiles)), [len(one.landmark_times[:-1]) for one in profiles])
+    times = np.concatenate([one.landmark_times[:-1] for one in profiles])
+    places = np.column_stack([numbers, times])[marks.argsort(kind="stable")]
+    counts = np.unique(marks, return_counts=True)[1]
+    repeated = (counts > 1) & (counts <= _MOST_CLIPS_WITH_A_LANDMARK)
     shared = Counter(
         (one, other, time - other_time)
-        for found in places.values()
-        if 1 < len(found) <= _MOST_CLIPS_WITH_A_LANDMARK
-        for (one, time), (other, other_time) in combinations(found, 2)
+        for end, count in zip(counts.cumsum()[repeated], counts[repeated], strict=True)
+        for (one, time), (other, other_time) in combinations(places[end - count : end].tolist(), 2)
         if one != other
     )
     return {(one, other) for (one, other, _), count in shared.items() if count >= _FEWEST_SHARED_LANDMARKS}

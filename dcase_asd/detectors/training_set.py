@@ -142,7 +142,9 @@ def screen(plan: DetectorPlan, dataset: Dataset, profiles: Sequence[Profile]) ->
         without_signal = sorted(set(rows) - set(audible))
         if len(own) < _FEWEST_CLIPS and section in plan.sections:
             raise _too_few_clips(plan, edition, section, len(own), [plan.clips[row] for row in without_signal])
-        pairs = _related([plan.clips[row] for row in own], [profiles[row] for row in own], edition)
+        pairs = (
+            set() if not own else _related([plan.clips[row] for row in own], [profiles[row] for row in own], edition)
+        )
         related += [(len(kept) + one, len(kept) + other) for one, other in sorted(pairs)]
         kept, silent, copies = kept + own, silent + without_signal, copies + sorted(copied)
     clips, silent_clips, copied_clips = ([plan.clips[row] for row in rows] for rows in (kept, silent, copies))

@@ -53,6 +53,11 @@ class Features(Component):
         return matrix if self.pooled else matrix.mean(axis=0, keepdims=True)
 
     @property
+    def smooth_ends(self) -> bool:
+        """See `read_audio`. The reports' features do without, as their authors' did."""
+        return self.normalise
+
+    @property
     def top_hz(self) -> int:
         return SAFE_HZ if self.normalise else SAMPLE_RATE // 2
 

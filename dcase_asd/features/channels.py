@@ -1,5 +1,7 @@
 """From a file's channels to the one signal that features are made of."""
 
+from pathlib import Path
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -12,35 +14,46 @@ from dcase_asd.features.spectra import hann
 
 _FFT_SIZE, _HOP = 1024, 512
 _PEAK = 0.9
+_REMEDY = "Use --set features.cancel_far=false."
 _LEAST_REMAINDER = 1e-5  # of the near channel's power; less means that the far channel is a copy of it
 
 
 def read_signal(segment: Segment, features: Features) -> Array:
     """Shaped (samples,)."""
-    signal = _one_signal(segment, features)
+    return to_signal(read_channels(segment, features), features, segment.file)
+
+
+def read_channels(segment: Segment, features: Features) -> Array:
+    """The chosen channel, and the far one if it is to be cancelled; shaped (1 or 2, samples)."""
+    channel, cancels = features.channel, features.cancel_far is True
+    if cancels and channel > 1:
+        raise UserError(f"Cancelling the far channel takes channels 0 and 1, but features.channel is {channel}.")
+    try:
+        return read_audio(segment, (channel, 1 - channel) if cancels else (channel,), smooth_ends=features.smooth_ends)
+    except MissingChannelError as error:
+        cause = f"but features.channel is {channel}."
+        if channel < error.count:
+            cause = f"and cancelling the far one takes two. {_REMEDY}"
+        raise UserError(f"{segment.file} has {error.count} channel(s), {cause}") from None
+
+
+def to_signal(channels: Array, features: Features, path: Path) -> Array:
     if not features.normalise:
-        return signal
+        return _near_without_far(channels, path)
+    signal = _near_without_far(channels - channels.mean(axis=1, keepdims=True), path)
     # Mel filters end at the top of the band by themselves, which saves a long Fourier transform.
     return at_one_level(signal if features.mel_banks() else low_passed(signal))
 
 
-def _one_signal(segment: Segment, features: Features) -> Array:
-    path, channel, remedy = segment.file, features.channel, "Use --set features.cancel_far=false."
-    if features.cancel_far is True and channel > 1:
-        raise UserError(f"Cancelling the far channel takes channels 0 and 1, but features.channel is {channel}.")
-    try:
-        wanted = (channel, 1 - channel) if features.cancel_far is True else (channel,)
-        near, *far = read_audio(segment, wanted, centred=features.normalise)
-    except MissingChannelError as error:
-        cause = f"and cancelling the far one takes two. {remedy}" if channel < error.count else None
-        raise UserError(
-            f"{path} has {error.count} channel(s), {cause or f'but features.channel is {channel}.'}"
-        ) from None
+def _near_without_far(channels: Array, path: Path) -> Array:
+    near, *far = channels
     if not far:
         return near
     remainder = cancel_far(near, far[0])
     if np.square(remainder).sum() < _LEAST_REMAINDER * np.square(near).sum():
-        raise UserError(f"{path}: its channels are the same, so cancelling one with the other leaves silence. {remedy}")
+        raise UserError(
+            f"{path}: its channels are the same, so cancelling one with the other leaves silence. {_REMEDY}"
+        )
     return remainder
 
 

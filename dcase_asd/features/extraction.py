@@ -1,6 +1,7 @@
 """Computing the features of many segments, in threads."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -9,20 +10,34 @@ from dcase_asd.data.dataset import Segment
 from dcase_asd.data.embedding_files import read_embedding
 from dcase_asd.errors import UserError
 from dcase_asd.features.base import Array, Features
-from dcase_asd.features.channels import read_signal
+from dcase_asd.features.channels import read_channels, to_signal
+from dcase_asd.features.profile import profile_column
 from dcase_asd.features.stored import StoredEmbeddings
 from dcase_asd.parallel import threaded_map
 from dcase_asd.progress import Progress
 
+Profiles = dict[tuple[int, Path, int, int | None], Array]  # by channel, file, start and stop
 
-def extract(features: Features, segments: Sequence[Segment], device: str, progress: Progress) -> Iterator[Array]:
-    """Each segment's matrix, in order."""
+
+def extract(
+    features: Features, segments: Sequence[Segment], device: str, progress: Progress, profiles: Profiles | None = None
+) -> Iterator[Array]:
+    """Each segment's matrix, in order.
+
+    :param profiles: gets the segments' profiles too, if the same reading of the audio serves them.
+    """
     if isinstance(features, StoredEmbeddings):
         return (read_embedding(segment.file) for segment in segments)
-    return _from_audio(features, segments, device, progress)
+    return _from_audio(features, segments, device, progress, profiles if features.smooth_ends else None)
 
 
-def _from_audio(features: Features, segments: Sequence[Segment], device: str, progress: Progress) -> Iterator[Array]:
+def profile_key(features: Features, segment: Segment) -> tuple[int, Path, int, int | None]:
+    return features.channel, segment.file, segment.start, segment.stop
+
+
+def _from_audio(
+    features: Features, segments: Sequence[Segment], device: str, progress: Progress, profiles: Profiles | None
+) -> Iterator[Array]:
     from threadpoolctl import threadpool_limits
 
     extractor = features.extractor(device)
@@ -30,7 +45,10 @@ def _from_audio(features: Features, segments: Sequence[Segment], device: str, pr
         features.filters(bank)
 
     def one(segment: Segment) -> Array:
-        matrix = np.ascontiguousarray(extractor(read_signal(segment, features)), np.float32)
+        channels = read_channels(segment, features)
+        if profiles is not None:
+            profiles[profile_key(features, segment)] = profile_column(channels[0])
+        matrix = np.ascontiguousarray(extractor(to_signal(channels, features, segment.file)), np.float32)
         if not np.isfinite(matrix).all():
             raise UserError(f"{segment.file}: its {features.kind} features are not finite. Check the recording.")
         return matrix

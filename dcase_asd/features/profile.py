@@ -72,7 +72,11 @@ class SoundProfile(Features):
     """A `Profile` as one column of numbers, so that it is extracted and cached as features are. No recipe names it."""
 
     def extractor(self, device: str) -> Extractor:
-        return _profile_column
+        return profile_column
+
+    @property
+    def smooth_ends(self) -> bool:
+        return True
 
 
 def profile_features(features: Features) -> SoundProfile:
@@ -80,10 +84,10 @@ def profile_features(features: Features) -> SoundProfile:
     return SoundProfile(kind="sound profile", channel=features.channel)
 
 
-def _profile_column(samples: Array) -> Array:
-    mean = samples.mean(dtype=np.float64)
+def profile_column(samples: Array) -> Array:
+    mean = float(samples.mean())
     signal = samples - np.float32(mean)
-    power = max(float(np.square(signal).mean(dtype=np.float64)), 1e-30)
+    power = max(float(np.square(signal).mean()), 1e-30)
     spectra = power_spectra(signal, fft_size=_FFT_SIZE, hop=_FFT_SIZE)
     bands = np.concatenate([np.add.reduceat(block[:, :-1], _BIN_EDGES[:-1], axis=1) for block in spectra])
     frames = samples[: len(bands) * _FFT_SIZE].reshape(len(bands), -1)

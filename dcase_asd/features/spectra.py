@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from dcase_asd.features.base import Array
 from dcase_asd.features.mel import MelFilters
 
-_VALUES_PER_BLOCK = 2**16  # frames are transformed in blocks that fit the processor's cache
+_VALUES_PER_BLOCK = 2**19  # frames are transformed in blocks, which bounds the memory for a long clip
 
 
 @cache

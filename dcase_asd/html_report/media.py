@@ -64,7 +64,8 @@ def _comparable_media(sounds: Sequence[Sound]) -> dict[Sound, Media]:
     clips, is_cut = {}, {}
     for sound in sounds:
         with suppress(UserError):
-            whole = read_audio(Segment(sound.file, "", sound.start, sound.stop), centred=True)[0]
+            whole = read_audio(Segment(sound.file, "", sound.start, sound.stop), smooth_ends=True)[0]
+            whole -= whole.mean()
             clips[sound] = whole[: MAX_SECONDS * SAMPLE_RATE].copy()  # a view would keep a long file in memory
             is_cut[sound] = len(clips[sound]) < len(whole)
     if not clips:

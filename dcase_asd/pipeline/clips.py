@@ -1,6 +1,6 @@
 """The way of a clip: segment, features, embedding, score. Training, scoring and `predict` all take it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,7 +11,7 @@ from dcase_asd.detectors.detector import Assessment, Detector, require_finite
 from dcase_asd.detectors.fusion import Model
 from dcase_asd.errors import UserError
 from dcase_asd.features.base import Array, Features
-from dcase_asd.features.extraction import extract
+from dcase_asd.features.extraction import Profiles, extract, profile_key
 from dcase_asd.features.feature_set import FeatureSet
 from dcase_asd.features.profile import Profile, profile_features
 from dcase_asd.features.stored import StoredEmbeddings
@@ -29,37 +29,40 @@ class ClipStages:
     progress: Progress
     cache: Cache | None = None
     dataset: Dataset | None = None  # the one that the segments belong to, if any
-    _extracted: dict[object, FeatureSet] = field(default_factory=dict)  # in place of a cache
+    _extracted: dict[object, FeatureSet] = field(default_factory=dict)  # these two in place of a cache
+    _profiles: Profiles = field(default_factory=dict)
 
-    def features(self, features: Features, segments: Sequence[Segment]) -> FeatureSet:
+    def features(self, features: Features, segments: Sequence[Segment], profiles: Profiles | None = None) -> FeatureSet:
         segments = [features.source(segment) for segment in segments]
-
-        def compute(rows: Iterable[int]) -> Iterable[Array]:
-            if self.dataset and not features.embedding_folder():
-                self.dataset.require_files()
-            return extract(features, [segments[row] for row in rows], self.device, self.progress)
-
-        if self.cache is None:
-            key = (fingerprint(features.identity()), *((one.file, one.start, one.stop) for one in segments))
-            if key not in self._extracted:  # the members of a fusion often share their features
-                self._extracted[key] = FeatureSet.of(list(compute(range(len(segments)))))
-            return self._extracted[key]
-        folder = self.cache.folder("features", fingerprint(features.identity()))
-        return self.cache.matrices(folder, features.summary(), [segment.key for segment in segments], compute)
+        profiles = self._profiles if self.cache is None else profiles
+        return self._stored(features, segments, lambda some: self._extract(features, some, profiles))
 
     def profiles(self, features: Features, segments: Sequence[Segment]) -> list[Profile]:
         """Of the channel that the features are made from."""
         if isinstance(features, StoredEmbeddings):
             stored = self.features(features, segments)
             return [Profile.of_embedding(stored[row]) for row in range(len(segments))]
-        stored = self.features(profile_features(features), segments)
+
+        def compute(some: Sequence[Segment]) -> Iterable[Array]:
+            found = self._profiles if self.cache is None else {}
+            if self.cache and features.smooth_ends:  # the features will be needed too, and one reading gives both
+                self.features(features, some, found)
+            rest = [segment for segment in some if profile_key(features, segment) not in found]
+            columns = self._extract(profile_features(features), rest) if rest else ()
+            found.update((profile_key(features, one), column) for one, column in zip(rest, columns, strict=True))
+            return (found[profile_key(features, segment)] for segment in some)
+
+        stored = self._stored(profile_features(features), list(map(features.source, segments)), compute)
         return [Profile.from_matrix(stored[row]) for row in range(len(segments))]
 
     def assessments(self, model: Model, segments: Sequence[Segment], groups: Sequence[Group]) -> list[Assessment]:
         """A fusion can judge a clip only if each of its detectors can."""
         assessed: dict[int, Assessment] = {}
         for section, rows in rows_by_section(groups).items():
+            by_features: dict[str, Detector] = {}  # detectors with the same features would say the same
             for detector in model.detectors_for(section):
+                by_features.setdefault(detector.features.model_dump_json(), detector)
+            for detector in by_features.values():
                 profiles = self.profiles(detector.features, [segments[row] for row in rows])
                 for row, profile in zip(rows, profiles, strict=True):
                     own = detector.assess(profile, groups[row])
@@ -98,3 +101,24 @@ class ClipStages:
                 scores[rows] = model.score(section, by_member)
         require_finite(scores, [segment.file for segment in segments], model.record.recipe["name"])
         return scores
+
+    def _stored(
+        self, features: Features, segments: Sequence[Segment], compute: Callable[[Sequence[Segment]], Iterable[Array]]
+    ) -> FeatureSet:
+        identity = fingerprint(features.identity())
+        if self.cache:
+            folder, keys = self.cache.folder("features", identity), [segment.key for segment in segments]
+            return self.cache.matrices(
+                folder, features.summary(), keys, lambda rows: compute([segments[n] for n in rows])
+            )
+        key = (identity, *((one.file, one.start, one.stop) for one in segments))
+        if key not in self._extracted:  # the members of a fusion often share their features
+            self._extracted[key] = FeatureSet.of(list(compute(segments)))
+        return self._extracted[key]
+
+    def _extract(
+        self, features: Features, segments: Sequence[Segment], profiles: Profiles | None = None
+    ) -> Iterable[Array]:
+        if self.dataset and not features.embedding_folder():
+            self.dataset.require_files()
+        return extract(features, segments, self.device, self.progress, profiles)

@@ -15,6 +15,8 @@ from dcase_asd.scoring.base import Embeddings, Output, State
 from dcase_asd.training.jobs import Examples
 from dcase_asd.training.windows import Places, Windows
 
+_FEW_VALUES = 2**13  # a pass over so small a batch is mostly Python, which threads only slow down
+
 
 def load_network(spec: NetworkSpec, shape: Shape, weights: State, device: str) -> Network:
     network = build_network(spec, shape, 0, choose_device(device))
@@ -47,8 +49,13 @@ def embed_clips(network: Network, output: Output, examples: Examples, task: Task
         return numbers, np.add.reduceat(values, firsts, dtype=np.float64)
 
     sums = None
+    gains_from_threads = (
+        device.type == "cpu" and len(batches[0]) * examples.frames * examples.features.size > _FEW_VALUES
+    )
     with torch_threads(1):
-        for rows, values in threaded_map(sums_by_clip, batches, threads=None if device.type == "cpu" else 1, chunk=2):
+        for rows, values in threaded_map(
+            sums_by_clip, batches, threads=None if gains_from_threads else 1, chunk=2 if gains_from_threads else 64
+        ):
             if sums is None:
                 sums = np.zeros((len(clips), *values.shape[1:]))
             sums[rows] += values

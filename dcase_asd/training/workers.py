@@ -63,8 +63,8 @@ class WorkerPool:
         for _ in range(0 if self._workers else count):
             # In a session of their own, so that Ctrl-C reaches only this process, which then pauses them.
             process = subprocess.Popen(
-                [sys.executable, "-c", _START], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment,
-                start_new_session=True,
+                [sys.executable, "-P", "-c", _START], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                env=environment, start_new_session=True,
             )  # fmt: skip
             self._workers.append(worker := _Worker(process))
             threading.Thread(target=self._listen, args=[worker], daemon=True).start()

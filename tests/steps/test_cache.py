@@ -21,9 +21,11 @@ from tests.helpers import csv_bytes, modification_times, own_recordings, scores_
 @pytest.fixture
 def read(monkeypatch):
     """The names of the files whose features were extracted."""
-    names, read_signal = [], extraction.read_signal
+    names, read_channels = [], extraction.read_channels
     monkeypatch.setattr(
-        extraction, "read_signal", lambda segment, *rest: names.append(segment.file.name) or read_signal(segment, *rest)
+        extraction,
+        "read_channels",
+        lambda segment, *rest: names.append(segment.file.name) or read_channels(segment, *rest),
     )
     return names
 
