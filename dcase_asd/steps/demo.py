@@ -7,6 +7,7 @@ from dcase_asd.data.layout import SYNTHETIC_MARKER, WORKSPACE_MARKER
 from dcase_asd.data.synthetic import generate
 from dcase_asd.errors import UserError
 from dcase_asd.evaluation.records import Leaderboard
+from dcase_asd.files import write_atomically
 from dcase_asd.progress import SILENT, Progress
 from dcase_asd.steps.evaluate import evaluate
 from dcase_asd.steps.package import package
@@ -17,8 +18,13 @@ from dcase_asd.workspace.store import Workspace
 
 _YEAR = 2021
 _MACHINES = ("fan", "slider", "valve")
-# Few and small batches, so that two cores are done in well under a minute.
-_RECIPES = {"lenet-mixup": ["training.epochs=2", "training.batch_size=16"], "spectral-knn": []}
+_SMALL_LENET = """\
+summary: A small lenet-mixup with many small steps, so that it learns within seconds
+extends: lenet-mixup
+features: {bands: 32}
+network: {frames: 32}
+training: {epochs: 6, batch_size: 16, learning_rate: 0.002}
+"""
 
 
 class Demo(NamedTuple):
@@ -37,18 +43,19 @@ def demo(folder: str | Path = "dcase-demo", *, device: str = "auto", progress: P
     store.create()
     progress.note("Generating synthetic fans, sliders and valves. No real machine made this audio.")
     generate(audio, _YEAR, machines=_MACHINES, training_clips=16, test_clips=12, seconds=1.0, progress=progress)
+    write_atomically(lenet := folder / "lenet-mixup-small.yaml", _SMALL_LENET)
     progress.note("1/6 prepare")
     prepare(_YEAR, audio, workspace=store, progress=progress)
     for number, step in enumerate((train, score, threshold), 2):
-        progress.note(f"{number}/6 {step.__name__}: {', '.join(_RECIPES)}")
-        for recipe, settings in _RECIPES.items():
-            step(recipe, _YEAR, settings=settings, device=device, workspace=store, progress=progress)
+        progress.note(f"{number}/6 {step.__name__}: {lenet.stem}, spectral-knn")
+        for recipe in (lenet, "spectral-knn"):
+            step(recipe, _YEAR, device=device, workspace=store, progress=progress)
     progress.note("5/6 evaluate")
     leaderboard = evaluate(year=_YEAR, workspace=store, progress=progress)
     progress.note("6/6 package")
     packaged = package(
-        list(_RECIPES), year=_YEAR, rehearsal=True, output=folder / "submissions", overwrite=True, look_in=(),
-        workspace=store, progress=progress,
+        [str(lenet), "spectral-knn"], year=_YEAR, rehearsal=True, output=folder / "submissions", overwrite=True,
+        look_in=(), workspace=store, progress=progress,
     )  # fmt: skip
     return Demo(folder, leaderboard, packaged.path)
 

@@ -54,11 +54,11 @@ def test_rank_pooling_runs_from_the_mean_to_the_maximum():
 def _most_changed(fault):
     """The view and the range in which a fault stands out most against the differences between normal clips."""
     views = SpectralViews().extractor("cpu")
-    normal = [np.random.default_rng(seed).standard_normal(64000).astype(np.float32) * 0.01 for seed in range(3)]
-    first, second, third = views(normal[0]), views(normal[1]), views(fault(normal[2]).astype(np.float32))
-    view, frequencies = divmod(
-        int((np.linalg.norm(third - first, axis=1) / np.linalg.norm(second - first, axis=1)).argmax()), RANGES
-    )
+    last, *normal = (np.random.default_rng(seed).standard_normal(64000).astype(np.float32) * 0.01 for seed in range(9))
+    known = np.array(list(map(views, normal)))
+    usual = np.linalg.norm(known - known.mean(axis=0), axis=2).mean(axis=0)
+    change = np.linalg.norm(views(fault(last).astype(np.float32)) - known.mean(axis=0), axis=1)
+    view, frequencies = divmod(int((change / usual).argmax()), RANGES)
     return VIEWS[view], frequencies
 
 

@@ -38,8 +38,7 @@ def test_the_same_sound_is_found_at_another_rate_and_in_a_lossy_format():
         write_audio("a.mp3", sound, compression_level=0.3, bitrate_mode="CONSTANT"),
     ]
     found = profiles([sound, *(read_audio(Segment(file))[0] for file in files), tone(200, 10, noise=0.05, seed=1)])
-    assert relations.copies(found) == {(0, 1)}
-    assert relations.overlaps(found) == {(0, 1), (0, 2), (1, 2)}
+    assert relations.copies(found) == relations.overlaps(found) == {(0, 1), (0, 2), (1, 2)}
 
 
 def test_numbered_pieces_are_related_by_name_but_a_count_or_a_mode_is_not():

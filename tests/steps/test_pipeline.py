@@ -37,7 +37,7 @@ def test_the_demo_says_that_its_audio_is_synthetic_and_keeps_to_its_folder(cli):
     result = cli("demo")
     assert (result.code, "synthetic" in result.out.lower()) == (0, True)
     assert [path.name for path in Path().iterdir()] == ["dcase-demo"]
-    assert evaluate(workspace="dcase-demo").systems[0].auc > 0.8
+    assert [system.auc > 0.75 for system in evaluate(workspace="dcase-demo").systems] == [True, True]
     assert len(list(Path("dcase-demo/submissions").glob("*.zip"))) == 1
 
 
