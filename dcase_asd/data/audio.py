@@ -31,6 +31,7 @@ class MissingChannelError(Exception):
 
 def check_audio(path: Path) -> AudioFormat:
     """Refuses a file that is damaged, incomplete, or outside the limits."""
+    path.stat()  # the readers would call a missing file unreadable
     found = (compressed_audio if _is_compressed(path) else plain_audio).check(path)
     if found.samples < MIN_SECONDS * found.rate:
         raise UserError(f"{path}: too short; it has {found.samples} samples, and a clip needs {MIN_SECONDS} s.")

@@ -75,7 +75,7 @@ def test_a_new_version_of_a_component_reuses_nothing_and_refuses_old_models(read
     with pytest.raises(UserError, match="features 'log-mel' has changed since this model was trained"):
         predict("recordings/test", model=old.folder / "models")
     read.clear()
-    assert (run("dense-ae", epochs=1).run.system.name, len(set(read))) == ("dense-ae+epochs=1.v2", 18)
+    assert (run("dense-ae", epochs=1).run.system.name, len(read)) == ("dense-ae+epochs=1.v2", 18)
 
 
 def test_matrices_from_several_packs_come_back_in_the_order_asked_for(tmp_path):

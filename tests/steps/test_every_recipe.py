@@ -110,6 +110,6 @@ def test_it_clearly_beats_chance_on_generated_faults(faults, small_ast, recipe):
 
 @pytest.mark.parametrize("recipe", ["protopnet", "deep-svdd", "multibranch-adacos"])
 def test_an_untrained_network_fails_that_check(faults, recipe):
-    untrained = ["training.learning_rate=1e-20", "training.epochs=3"]
+    settings = [one for one in DETECTING[recipe] if "epochs" not in one]
     with pytest.raises(AssertionError, match="learned nothing"):
-        check_that_it_detects(faults, recipe, [*DETECTING[recipe], *untrained])
+        check_that_it_detects(faults, recipe, [*settings, "training.learning_rate=1e-20", "training.epochs=2"])

@@ -44,7 +44,7 @@ def test_another_recorder_gets_the_same_verdicts(everyday, recorder):
     assert sum(plain.anomalous != other.anomalous for plain, other in pairs) <= 2
 
 
-@pytest.mark.parametrize(("recorder", "cause"), [("8k", "no sound above 4"), ("one-second", "too short")])
+@pytest.mark.parametrize(("recorder", "cause"), [("8k", "no sound above 3."), ("one-second", "too short")])
 def test_half_the_band_or_a_tenth_of_the_length_gets_no_verdict(everyday, recorder, cause):
     assert all(cause in one.verdict for one in verdicts(everyday, f"recorder/{recorder}"))
 

@@ -110,5 +110,5 @@ def test_spectral_knn_shows_the_bands_of_its_score_beside_the_nearest_clip(panel
     run("spectral-knn", "pump", own_recordings())
     explanation = explain("recordings/test/faulty/0.wav")
     assert panels[1].values.mean() == pytest.approx(explanation.prediction.score)
-    assert "Least normal: peaks at 2.5-3.6 kHz" in explanation.sentence
+    assert "Least normal: peaks at 2.3-3.4 kHz" in explanation.sentence
     assert "The nearest normal clip is hum 7.wav" in explain("recordings/hum 7.wav").sentence

@@ -18,7 +18,7 @@ def test_a_sweep_shares_its_work_and_ends_in_a_leaderboard_per_edition(tiny_data
     assert (len(result.jobs), result.failures) == (16, {})
     assert [[len(system.runs) for system in board.systems] for board in result.leaderboards] == [[2] * 4] * 2
     caches = [len(list(Path("dcase-workspace/cache", kind).iterdir())) for kind in ("networks", "features")]
-    assert caches == [8, 2]  # the 2020 edition has a feature setting of its own
+    assert caches == [8, 3]  # the clips' profiles, and the features of each edition
     alone = run("dense-ae", 2023, "2023", seed=1, epochs=1, settings=["network.bottleneck=4"], workspace="alone").run
     assert csv_bytes(alone.folder) == csv_bytes(Path("dcase-workspace", *alone.folder.parts[1:]))
 
