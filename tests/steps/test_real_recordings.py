@@ -8,6 +8,7 @@ from dcase_asd import prepare, run, sweep
 from dcase_asd.challenge.score_files import read_decisions
 from dcase_asd.devices import gains_from_bf16
 from dcase_asd.networks.specs import ProtoPNetSpec
+from dcase_asd.training import side_by_side
 
 
 @pytest.mark.parametrize("recipe", ["spectral-knn", "spectral-fusion"])
@@ -34,6 +35,7 @@ def test_the_autoencoder_is_near_the_official_baselines_figures(real_data):
 
 @pytest.mark.skipif(not gains_from_bf16(torch.device("cpu")), reason="this processor trains in fp32 anyway")
 def test_bf16_detects_as_fp32_does_within_the_spread_over_seeds(real_data, monkeypatch):
+    monkeypatch.setattr(side_by_side, "SECONDS_BEFORE_WORKERS", np.inf)  # a worker would not see the patch below
     systems = []
     for workspace, devices in (("bf16", ("cpu",)), ("fp32", ())):
         monkeypatch.setattr(ProtoPNetSpec, "bf16_devices", devices)
@@ -46,4 +48,5 @@ def test_bf16_detects_as_fp32_does_within_the_spread_over_seeds(real_data, monke
 
 def test_lenet_hears_faulty_sliders_after_eight_epochs(real_data):
     outcome = run("lenet-mixup", 2021, real_data(2021), epochs=8, machines=["slider"])
+    print("AUC", outcome.leaderboard.systems[0].auc)
     assert outcome.leaderboard.systems[0].auc > 0.6
