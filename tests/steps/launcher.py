@@ -6,7 +6,10 @@ import signal
 import sys
 import time
 
+import pandas  # noqa: F401
 import scipy.fft  # noqa: F401
+import torch._dynamo  # noqa: F401
+from librosa.filters import mel  # noqa: F401
 
 from dcase_asd.cli.app import main
 from dcase_asd.steps import package, run  # noqa: F401

@@ -97,11 +97,9 @@ def check_that_it_detects(faults, recipe, settings):
     for model in outcome.run.models().values():
         for losses in ([epoch.training_loss for epoch in one.history] for one in model.detectors if one.history):
             before_projecting = losses[:4] if recipe == "protopnet" else losses
-            print("Loss", recipe, min(before_projecting) / losses[0])
             assert min(before_projecting) < 0.9 * losses[0], "it learned nothing"
     (system,) = (system for system in outcome.leaderboard.systems if system.name == outcome.run.system.name)
     # With 90 clips of each kind, chance stays below 0.59 in 49 of 50 tries.
-    print("AUC", recipe, system.auc)
     assert system.auc > (0.6 if recipe.endswith("lora") else 0.65)
 
 
@@ -114,5 +112,6 @@ def test_it_clearly_beats_chance_on_generated_faults(faults, small_ast, recipe):
 @pytest.mark.parametrize("recipe", ["protopnet", "deep-svdd", "multibranch-adacos"])
 def test_an_untrained_network_fails_that_check(faults, recipe):
     settings = [one for one in DETECTING[recipe] if "epochs" not in one]
+    settings += ["network.fft_sizes=[1024]"] if recipe == "multibranch-adacos" else []
     with pytest.raises(AssertionError, match="learned nothing"):
         check_that_it_detects(faults, recipe, [*settings, "training.learning_rate=1e-20", "training.epochs=2"])

@@ -48,5 +48,4 @@ def test_bf16_detects_as_fp32_does_within_the_spread_over_seeds(real_data, monke
 
 def test_lenet_hears_faulty_sliders_after_eight_epochs(real_data):
     outcome = run("lenet-mixup", 2021, real_data(2021), epochs=8, machines=["slider"])
-    print("AUC", outcome.leaderboard.systems[0].auc)
     assert outcome.leaderboard.systems[0].auc > 0.6
