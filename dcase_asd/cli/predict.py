@@ -114,12 +114,10 @@ def explain(options: ExplainOptions) -> None:
 
 
 def _as_json(prediction: "Prediction") -> dict[str, object]:
-    from dcase_asd.pipeline.recordings import verdict_of
-
     return prediction._asdict() | {
         "clip": str(prediction.clip),
         "verdict": prediction.verdict,
-        "windows": [one._asdict() | {"verdict": verdict_of(one.anomalous, one.cause)} for one in prediction.windows],
+        "windows": [one._asdict() | {"verdict": one.verdict} for one in prediction.windows],
         "events": [event._asdict() for event in prediction.events],
     }
 
@@ -142,9 +140,7 @@ def _print_predictions(predictions: "list[Prediction]", *, every_window: bool = 
 def _print_row(row: "Prediction | Window", title: str) -> None:
     from dcase_asd.cli.console import say
 
-    verdict, colour = {True: ("anomalous", "red"), False: ("normal", None), None: ("no verdict", "yellow")}[
-        row.anomalous
-    ]
+    verdict, colour = row.verdict.partition(":")[0], {True: "red", False: None, None: "yellow"}[row.anomalous]
     line = f"{verdict:10}  {row.score:12.6g}  {row.threshold:12.6g}  {title}"
     say(f"{line} ({remark})" if (remark := row.cause or row.note) else line, colour)
 

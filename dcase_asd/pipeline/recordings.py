@@ -36,6 +36,10 @@ class Window(NamedTuple):
     cause: str | None  # why there is no verdict
     note: str | None
 
+    @property
+    def verdict(self) -> str:
+        return _verdict(self.anomalous, self.cause)
+
 
 class Event(NamedTuple):
     start: float  # in seconds
@@ -61,14 +65,14 @@ class Prediction(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        return verdict_of(self.anomalous, self.cause)
+        return _verdict(self.anomalous, self.cause)
 
     @property
     def failed(self) -> bool:
         return self.score is None
 
 
-def verdict_of(anomalous: bool | None, cause: str | None) -> str:
+def _verdict(anomalous: bool | None, cause: str | None) -> str:
     return f"no verdict: {cause}" if anomalous is None else "anomalous" if anomalous else "normal"
 
 
@@ -112,13 +116,14 @@ class Listener:
         return [Segment(recording.path, "", *span) for span in windowing.spans(recording.path, samples, rate)]
 
     def windows(self, pieces: Sequence[tuple[Recording, Segment]]) -> Iterator[Window]:
+        thresholds = self.model.record.thresholds  # built anew at each access
         for batch in _batches(zip((one for one, _ in pieces), with_sound(one for _, one in pieces), strict=True)):
             stages = ClipStages(self.device, SILENT)
             segments, groups = [segment for _, segment in batch], [recording.group for recording, _ in batch]
             scores = stages.scores(self.model, segments, groups).tolist()
             assessments = stages.assessments(self.model, segments, groups)
             for (recording, segment), score, assessed in zip(batch, scores, assessments, strict=True):
-                threshold = self.model.record.thresholds[Section.of(recording.group)].of_domain(assessed.domain)
+                threshold = thresholds[Section.of(recording.group)].of_domain(assessed.domain)
                 cause = assessed.no_verdict or (NO_SPREAD if threshold.remark == NO_SPREAD else None)
                 anomalous, note = (None, None) if cause else (score > threshold.value, assessed.note)
                 yield Window(*recording.times(segment), score, threshold.value, anomalous, assessed.domain, cause, note)

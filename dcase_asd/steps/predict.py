@@ -14,7 +14,7 @@ from dcase_asd.errors import UserError, bulleted, listing
 from dcase_asd.explanation import timeline
 from dcase_asd.files import AnyPath, as_paths, write_atomically
 from dcase_asd.options import takes
-from dcase_asd.pipeline.recordings import Listener, Prediction, Recording, Window, checked_format, verdict_of
+from dcase_asd.pipeline.recordings import Listener, Prediction, Recording, Window, checked_format
 from dcase_asd.progress import Progress
 from dcase_asd.steps.saved_models import ModelChoice, saved_models
 from dcase_asd.workspace.model_file import load_model
@@ -148,7 +148,7 @@ def _rows(predictions: Sequence[Prediction]) -> Iterator[Sequence[str | float | 
             inside = (
                 n for n, event in enumerate(one.events, 1) if event.start <= window.start <= window.end <= event.end
             )
-            yield name, *window[:4], verdict_of(window.anomalous, window.cause), str(next(inside, ""))
+            yield name, *window[:4], window.verdict, str(next(inside, ""))
 
 
 def _audio_files(clips: Sequence[Path], progress: Progress) -> Iterator[Path]:
