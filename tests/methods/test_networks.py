@@ -10,6 +10,7 @@ from dcase_asd.detectors.detector import possible_classes
 from dcase_asd.detectors.records import ClassName
 from dcase_asd.networks.base import Batch, CollapseError
 from dcase_asd.networks.building import build_network
+from dcase_asd.networks.lenet import QuickDropout
 from dcase_asd.networks.losses import SubClusterAdaCos, exchange_features
 from dcase_asd.networks.protopnet import l2_convolution, patches
 from dcase_asd.networks.specs import Shape
@@ -194,3 +195,13 @@ def test_exchanged_features_carry_their_donors_labels():
     assert torch.equal(embeddings[:, :40], identity)
     assert torch.equal(embeddings[untouched], identity.repeat(1, 3)[untouched])
     torch.testing.assert_close(labels[~untouched, 40:], embeddings[~untouched] / 3)
+
+
+@pytest.mark.parametrize("rate", [0, 0.1, 0.95])
+def test_lenets_dropout_drops_its_share_and_keeps_the_mean(rate):
+    torch.manual_seed(0)
+    dropout, ones = QuickDropout(rate), torch.ones(33, 7, 31, 31).to(memory_format=torch.channels_last)
+    dropped = dropout(ones)
+    assert (dropped == 0).float().mean() == pytest.approx(rate, abs=0.003)
+    assert dropped.mean() == pytest.approx(1, abs=0.04)
+    assert dropout.eval()(ones).equal(ones)
