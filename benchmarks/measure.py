@@ -41,3 +41,7 @@ def module(name: str, *arguments: object) -> Measurement:
 
 def show(work: str, ours: str, peak_gb: float | None = None, against: str = "") -> None:
     print(f"| {work} | {ours} | {'' if peak_gb is None else f'{peak_gb:.2f} GB'} | {against} |", flush=True)
+
+
+def show_time(work: str, took: Measurement) -> None:
+    show(work, f"{took.seconds:.2f} s", took.peak_gb)
