@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -29,12 +30,11 @@ class ClipStages:
     progress: Progress
     cache: Cache | None = None
     dataset: Dataset | None = None  # the one that the segments belong to, if any
-    _extracted: dict[object, FeatureSet] = field(default_factory=dict)  # these two in place of a cache
-    _profiles: Profiles = field(default_factory=dict)
+    _extracted: dict[tuple[str, Path, int, int | None], Array] = field(default_factory=dict)  # in place of a cache
 
     def features(self, features: Features, segments: Sequence[Segment], profiles: Profiles | None = None) -> FeatureSet:
+        """:param profiles: gets those of the segments whose audio has to be read."""
         segments = [features.source(segment) for segment in segments]
-        profiles = self._profiles if self.cache is None else profiles
         return self._stored(features, segments, lambda some: self._extract(features, some, profiles))
 
     def profiles(self, features: Features, segments: Sequence[Segment]) -> list[Profile]:
@@ -44,8 +44,8 @@ class ClipStages:
             return [Profile.of_embedding(stored[row]) for row in range(len(segments))]
 
         def compute(some: Sequence[Segment]) -> Iterable[Array]:
-            found = self._profiles if self.cache is None else {}
-            if self.cache and features.smooth_ends:  # the features will be needed too, and one reading gives both
+            found: Profiles = {}
+            if features.smooth_ends:  # the features will be needed too, and one reading gives both
                 self.features(features, some, found)
             rest = [segment for segment in some if profile_key(features, segment) not in found]
             columns = self._extract(profile_features(features), rest) if rest else ()
@@ -111,10 +111,10 @@ class ClipStages:
             return self.cache.matrices(
                 folder, features.summary(), keys, lambda rows: compute([segments[n] for n in rows])
             )
-        key = (identity, *((one.file, one.start, one.stop) for one in segments))
-        if key not in self._extracted:  # the members of a fusion often share their features
-            self._extracted[key] = FeatureSet.of(list(compute(segments)))
-        return self._extracted[key]
+        places = [(identity, one.file, one.start, one.stop) for one in segments]
+        if missing := {place: one for place, one in zip(places, segments, strict=True) if place not in self._extracted}:
+            self._extracted.update(zip(missing, compute([*missing.values()]), strict=True))
+        return FeatureSet.of([self._extracted[place] for place in places])
 
     def _extract(
         self, features: Features, segments: Sequence[Segment], profiles: Profiles | None = None

@@ -21,6 +21,7 @@ from dcase_asd.progress import SILENT
 from dcase_asd.scoring.events import AlarmRule, alarm_rule, find_events
 from dcase_asd.scoring.thresholds import NO_SPREAD
 
+ALARMS_PER_DAY = 1.0
 _WINDOWS_AT_ONCE = 128
 _SECONDS_AT_ONCE = 1280
 _DECODED_BYTES_AT_ONCE = 2**26
@@ -101,7 +102,7 @@ def checked_format(path: Path) -> AudioFormat:
 class Listener:
     model: Model
     device: str
-    alarms_per_day: float
+    alarms_per_day: float = ALARMS_PER_DAY
     _rules: dict[Section, AlarmRule] = field(default_factory=dict)
 
     def windowing(self, section: Section) -> Windowing:
@@ -116,17 +117,20 @@ class Listener:
         return [Segment(recording.path, "", *span) for span in windowing.spans(recording.path, samples, rate)]
 
     def windows(self, pieces: Sequence[tuple[Recording, Segment]]) -> Iterator[Window]:
-        thresholds = self.model.record.thresholds  # built anew at each access
         for batch in _batches(zip((one for one, _ in pieces), with_sound(one for _, one in pieces), strict=True)):
-            stages = ClipStages(self.device, SILENT)
-            segments, groups = [segment for _, segment in batch], [recording.group for recording, _ in batch]
-            scores = stages.scores(self.model, segments, groups).tolist()
-            assessments = stages.assessments(self.model, segments, groups)
-            for (recording, segment), score, assessed in zip(batch, scores, assessments, strict=True):
-                threshold = thresholds[Section.of(recording.group)].of_domain(assessed.domain)
-                cause = assessed.no_verdict or (NO_SPREAD if threshold.remark == NO_SPREAD else None)
-                anomalous, note = (None, None) if cause else (score > threshold.value, assessed.note)
-                yield Window(*recording.times(segment), score, threshold.value, anomalous, assessed.domain, cause, note)
+            yield from self.judge(batch, ClipStages(self.device, SILENT))
+
+    def judge(self, pieces: Sequence[tuple[Recording, Segment]], stages: ClipStages) -> Iterator[Window]:
+        """For pieces that fit in the memory together."""
+        thresholds = self.model.record.thresholds  # built anew at each access
+        segments, groups = [segment for _, segment in pieces], [recording.group for recording, _ in pieces]
+        assessments = stages.assessments(self.model, segments, groups)  # first, so that the audio is read once
+        scores = stages.scores(self.model, segments, groups).tolist()
+        for (recording, segment), score, assessed in zip(pieces, scores, assessments, strict=True):
+            threshold = thresholds[Section.of(recording.group)].of_domain(assessed.domain)
+            cause = assessed.no_verdict or (NO_SPREAD if threshold.remark == NO_SPREAD else None)
+            anomalous, note = (None, None) if cause else (score > threshold.value, assessed.note)
+            yield Window(*recording.times(segment), score, threshold.value, anomalous, assessed.domain, cause, note)
 
     def prediction(self, recording: Recording, windows: Sequence[Window]) -> Prediction:
         where = (recording.path, recording.group.machine, recording.group.section)

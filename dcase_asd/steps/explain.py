@@ -51,12 +51,13 @@ def explain(request: ExplainRequest) -> Explanation:
     saved, found = saved_models(request), check_audio(path)
     group = saved.group_of(path, request)
     model, recording = load_model(saved.files[Section.of(group)], request.device), Recording(path, group, found)
-    listener = Listener(model, request.device, request.alarms_per_day)
+    listener = Listener(model, request.device)
     (segment,) = with_sound([_chosen_segment(listener, recording, moment, request.progress)])
     detector, name = model.detectors_for(Section.of(group))[0], model.record.recipe["name"]
-    features = ClipStages(request.device, request.progress).features(detector.features, [segment])
+    stages = ClipStages(request.device, request.progress)
+    (window,) = listener.judge([(recording, segment)], stages)
+    features = stages.features(detector.features, [segment])
     findings = _findings(ExplainedClip(segment, group, features, detector, saved.dataset))
-    (window,) = listener.windows([(recording, segment)])
     prediction = listener.prediction(recording, [window])
     stretch = f"{clock_time(window.start)} to {clock_time(window.end)}"
     title = (

@@ -14,7 +14,7 @@ from dcase_asd.errors import UserError, bulleted, listing
 from dcase_asd.explanation import timeline
 from dcase_asd.files import AnyPath, as_paths, write_atomically
 from dcase_asd.options import takes
-from dcase_asd.pipeline.recordings import Listener, Prediction, Recording, Window, checked_format
+from dcase_asd.pipeline.recordings import ALARMS_PER_DAY, Listener, Prediction, Recording, Window, checked_format
 from dcase_asd.progress import Progress
 from dcase_asd.steps.saved_models import ModelChoice, saved_models
 from dcase_asd.workspace.model_file import load_model
@@ -28,6 +28,7 @@ class PredictRequest(ModelChoice):
     _: KW_ONLY
     csv: AnyPath | None = None
     plot: AnyPath | None = None
+    alarms_per_day: float = ALARMS_PER_DAY  # the false events to allow in a day of sound
 
 
 @takes(PredictRequest)
@@ -54,6 +55,8 @@ def predict_each(request: PredictRequest) -> list[Prediction]:
 
 
 def _predictions(request: PredictRequest) -> list[Prediction]:
+    if not request.alarms_per_day > 0:
+        raise UserError("--alarms-per-day must be above 0.")
     paths = list(dict.fromkeys(_audio_files(as_paths(request.clips), request.progress)))
     _check_outputs(request, paths)
     saved, predictions, overviews = saved_models(request), {}, {}

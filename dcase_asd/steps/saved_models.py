@@ -25,7 +25,6 @@ class ModelChoice(WithPlugins):
     seed: int | None = None
     machine: str | None = None
     section: int | None = None
-    alarms_per_day: float = 1.0  # the false events to allow in a day of sound
     device: str = "auto"
     workspace: WorkspaceLike = None
     progress: Progress = SILENT
@@ -88,8 +87,6 @@ class SavedModels:
 
 
 def saved_models(choice: ModelChoice) -> SavedModels:
-    if not choice.alarms_per_day > 0:
-        raise UserError("--alarms-per-day must be above 0.")
     if choice.model is None:
         return _in_workspace(choice)
     if choice.recipe is not None or choice.seed is not None:
