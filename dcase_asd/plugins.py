@@ -21,6 +21,11 @@ def load_plugin(path: str | Path) -> None:
     run_plugin(path, path.read_bytes())
 
 
+def load_plugins(paths: Sequence[str | Path]) -> None:
+    for path in as_paths(paths):
+        load_plugin(path)
+
+
 def run_plugin(path: Path, source: bytes) -> None:
     name = f"dcase_asd_plugin_{fingerprint(str(path))}"
     sys.modules[name] = module = ModuleType(name)
@@ -36,5 +41,4 @@ class WithPlugins:
     plugins: Sequence[str | Path] = ()
 
     def __post_init__(self) -> None:
-        for plugin in as_paths(self.plugins):
-            load_plugin(plugin)
+        load_plugins(self.plugins)

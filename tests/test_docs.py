@@ -63,7 +63,6 @@ def test_every_recipe_has_a_page():
 
 def test_every_command_is_a_function_with_its_options():
     only_printing = {"as_json", "windows", "fail_on_event"}
-    documented = {"prepare": {"part"}, "demo": {"output"}, "sweep": {"slurm_settings"}, "package": {"report_material"}}
     for name, command in typer.main.get_command(app).commands.items():
         options = {option.name for option in command.params} - only_printing
-        assert options - set(inspect.signature(getattr(dcase_asd, name)).parameters) == documented.get(name, set())
+        assert options <= set(inspect.signature(getattr(dcase_asd, name)).parameters), name

@@ -64,13 +64,13 @@ def package(options: PackageOptions) -> None:
       dcase-asd package --year 2021 --recipe lenet-mixup --team team.yaml --report report.pdf
     """
     from dcase_asd.cli.console import say
-    from dcase_asd.steps.package import package
-    from dcase_asd.steps.report_material import write_report_material
+    from dcase_asd.steps.package import Submission, package
 
-    if options.report_material:
-        say("\n".join(f"Wrote {path}" for path in call_step(write_report_material, options)))
+    written = call_step(package, options)
+    if isinstance(written, Submission):
+        show_submission(written)
     else:
-        show_submission(call_step(package, options))
+        say("\n".join(f"Wrote {path}" for path in written.files))
 
 
 def show_submission(submission: "Submission") -> None:

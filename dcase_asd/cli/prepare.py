@@ -62,6 +62,4 @@ def prepare(options: PrepareOptions) -> None:
     from dcase_asd.cli.summaries import print_dataset
     from dcase_asd.steps.prepare import prepare
 
-    if options.part and not options.download:
-        raise typer.BadParameter("it goes with --download", param_hint="--part")
-    print_dataset(call_step(prepare, options, parts=[part.value for part in Part if options.part in (None, part)]))
+    print_dataset(call_step(prepare, options))

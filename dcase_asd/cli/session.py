@@ -8,7 +8,7 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 
-def call_step(step: Callable[..., Result], options: object, **others: object) -> Result:
+def call_step(step: Callable[..., Result], options: object) -> Result:
     """Pass the step those of the options that it has a parameter for. Options that were not given are left out."""
     from dcase_asd.cli.console import progress_bars
 
@@ -18,4 +18,4 @@ def call_step(step: Callable[..., Result], options: object, **others: object) ->
         if value is not None and name in signature(step).parameters
     }
     with progress_bars() as progress:
-        return step(**arguments, **others, progress=progress)
+        return step(**arguments, progress=progress)

@@ -53,13 +53,12 @@ def sweep(
     from dcase_asd.cli.leaderboard import print_leaderboard
     from dcase_asd.errors import UserError, bulleted
     from dcase_asd.steps.sweep import sweep
-    from dcase_asd.steps.sweep_places import parse_slurm_settings
 
-    cluster = parse_slurm_settings(slurm_settings or ()) if slurm or slurm_settings else None
     with progress_bars() as progress:
         result = sweep(
             recipes, years or (), seeds=seeds or (0,), settings=settings or (), epochs=epochs, machines=machines or (),
-            device=device.value, plugins=plugins or (), slurm=cluster, workspace=workspace, progress=progress,
+            device=device.value, plugins=plugins or (), slurm=slurm, slurm_settings=slurm_settings or (),
+            workspace=workspace, progress=progress,
         )  # fmt: skip
     for leaderboard in result.leaderboards:
         print_leaderboard(leaderboard)

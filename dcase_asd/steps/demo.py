@@ -33,9 +33,9 @@ class Demo(NamedTuple):
     archive: Path
 
 
-def demo(folder: str | Path = "dcase-demo", *, device: str = "auto", progress: Progress = SILENT) -> Demo:
-    """Everything goes into `folder`, which is a workspace of its own."""
-    folder = Path(folder)
+def demo(output: str | Path = "dcase-demo", *, device: str = "auto", progress: Progress = SILENT) -> Demo:
+    """Everything goes into the folder `output`, which is a workspace of its own."""
+    folder = Path(output)
     audio = folder / "audio"
     if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()) and not _is_demo(folder):
         raise UserError(f"{folder} already holds other files. Choose a new folder with --output DIR.")

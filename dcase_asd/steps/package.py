@@ -18,18 +18,19 @@ from dcase_asd.errors import UserError, bulleted, listing
 from dcase_asd.evaluation.coverage import group_name
 from dcase_asd.files import AnyPath, read_limited, write_atomically
 from dcase_asd.options import takes
+from dcase_asd.steps.report_material import ReportMaterial, report_material_for
 from dcase_asd.steps.submitted_systems import (
-    DEFAULT_OUTPUT,
+    TEAM_FILE,
+    USUAL_FOLDERS,
     Candidate,
     Selection,
     SystemChoice,
     described_by,
+    find_file,
     select_systems,
 )
 from dcase_asd.steps.validate import fault_lines, validate_as
 
-USUAL_FOLDERS = (Path(), DEFAULT_OUTPUT)
-TEAM_FILE = "team.yaml"
 REPORT_FILE = "report.pdf"
 
 _ALL = 100  # as a list's limit: more than an edition has score files
@@ -50,20 +51,26 @@ class Submission:
 class PackageRequest(SystemChoice):
     report: AnyPath | None = None
     rehearsal: bool = False
+    report_material: bool = False
     overwrite: bool = False
     look_in: Sequence[Path] = USUAL_FOLDERS
 
 
 @takes(PackageRequest)
-def package(request: PackageRequest) -> Submission:
+def package(request: PackageRequest) -> Submission | ReportMaterial:
     """Write a validated archive into the folder `output`, or refuse with a list of all that is missing.
 
     :param recipes: the runs to submit, in order. With no `systems` either, all that have evaluation scores.
     :param rehearsal: accept partial or synthetic data, and no team file or report. It cannot be sent in.
     :param systems: folders or zips of CSVs from outside the workspace. They follow the runs.
+    :param report_material: write no archive, but the tables and system descriptions for the technical report.
     :param overwrite: replace a different archive of the same name.
     :param look_in: where `team.yaml` and `report.pdf` are looked for if they are not given.
     """
+    return report_material_for(request) if request.report_material else write_submission(request)
+
+
+def write_submission(request: PackageRequest) -> Submission:
     selection, rehearsal = select_systems(request), request.rehearsal
     edition = selection.edition
     team_file = find_file(request.team, TEAM_FILE, request.look_in)
@@ -83,19 +90,6 @@ def package(request: PackageRequest) -> Submission:
     _save(path, content, request.overwrite)
     names = {system_label(authors.team_label, index): entry.name for index, entry in enumerate(entries, 1)}
     return Submission(path, edition.name, rehearsal, names, team_file, report_file, warnings)
-
-
-def find_file(given: AnyPath | None, name: str, folders: Sequence[Path]) -> Path | None:
-    """The given file, or else the one of that name in the folders."""
-    option = f"--{Path(name).stem}"
-    if given is not None:
-        if not Path(given).is_file():
-            raise UserError(f"{given} is not a file. Check the path after {option}.")
-        return Path(given)
-    found = [folder / name for folder in folders if (folder / name).is_file()]
-    if not all(path.samefile(found[0]) for path in found):
-        raise UserError(f"There are several: {listing(found)}. Choose one with {option}.")
-    return next(iter(found), None)
 
 
 def _read_team(path: Path | None) -> tuple[Team, list[Fault]]:

@@ -54,7 +54,7 @@ class PrepareRequest(DataOptions):
     data: Folders = None
     _: KW_ONLY
     download: bool = False
-    parts: Sequence[Part] = PARTS
+    part: Part | None = None
     machines: Sequence[str] = ()
     workspace: WorkspaceLike = None
     progress: Progress = SILENT
@@ -66,13 +66,15 @@ def prepare(request: PrepareRequest) -> Dataset:
 
     :param year: an edition, or a name of your choice for your own recordings.
     :param data: a folder, a zip or one recording. An edition may have several folders or zips.
-    :param parts: which of them `download` fetches.
+    :param part: "dev" or "eval", to `download` only that one.
     :param train: like `test_normal`, `test_faulty`, `test` and `ignore`, folders of your own recordings with that role.
     """
     name, store, progress = _dataset_name(request.year), Workspace(request.workspace), request.progress
     edition, machines = _edition(name, request.edition), request.machines
     if request.download == bool(request.data):
         raise UserError("Give either --data DIR, with audio that you have, or --download.")
+    if request.part is not None and not (request.download and request.part in PARTS):
+        raise UserError("--part goes with --download, and is dev or eval.")
     if edition and (roles := [role for role, _ in request.folders_by_role() if role != "ignore"]):
         raise UserError(f"--{roles[0]} is for your own recordings. Use --name in place of --year.")
     if request.segment is not None and (edition or not (request.segment == 0 or 0.5 <= request.segment <= 3600)):
@@ -93,7 +95,8 @@ def prepare(request: PrepareRequest) -> Dataset:
             raise UserError(f"This release does not know where {name} is published. Download it, and pass --data DIR.")
         edition, folder = edition_of(name), store.data_folder(name) / "downloads"
         chosen = choose_machines(machines, edition.machines) if machines else ()
-        download_edition(edition, chosen, folder, store.ground_truth_folder(name), progress, parts=request.parts)
+        parts = PARTS if request.part is None else (request.part,)
+        download_edition(edition, chosen, folder, store.ground_truth_folder(name), progress, parts=parts)
         sources, machines = [Source(folder)], ()  # earlier downloads stay part of the data set
     spec = DataSpec(name, edition, sources, machines, Path(request.labels) if request.labels else None, request.segment)
     return manifest.prepare(store.data_folder(name), spec, progress)

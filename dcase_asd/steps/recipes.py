@@ -9,7 +9,7 @@ import yaml
 
 from dcase_asd.errors import UserError
 from dcase_asd.pipeline.lookup import Lookup
-from dcase_asd.plugins import load_plugin
+from dcase_asd.plugins import load_plugins
 from dcase_asd.recipe.loading import builtin_recipes, load_recipe
 from dcase_asd.workspace.records import SystemRecord
 from dcase_asd.workspace.store import Workspace, WorkspaceLike
@@ -38,8 +38,7 @@ def recipes(
 
     :param full: with every setting, those left at their defaults too. A file's or a system's text always has them.
     """
-    for plugin in plugins:
-        load_plugin(plugin)
+    load_plugins(plugins)
     if name is None:
         return {builtin: load_recipe(builtin).summary for builtin in builtin_recipes()}
     if str(name) in builtin_recipes() and not full:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from dcase_asd.challenge.editions import Edition
 from dcase_asd.challenge.submission.meta import SystemFacts, description_keys
@@ -11,8 +12,16 @@ from dcase_asd.evaluation.ranking import rank_systems
 from dcase_asd.evaluation.records import Leaderboard, RunResult, TestSet
 from dcase_asd.files import write_atomically
 from dcase_asd.options import takes
-from dcase_asd.steps.package import TEAM_FILE, USUAL_FOLDERS, find_file
-from dcase_asd.steps.submitted_systems import Candidate, Selection, SystemChoice, described_by, select_systems
+from dcase_asd.steps.submitted_systems import (
+    TEAM_FILE,
+    USUAL_FOLDERS,
+    Candidate,
+    Selection,
+    SystemChoice,
+    described_by,
+    find_file,
+    select_systems,
+)
 
 _HEADINGS = {
     "ensemble_method_subsystem_count": "Subsystems",
@@ -21,9 +30,18 @@ _HEADINGS = {
 }
 
 
+class ReportMaterial(NamedTuple):
+    path: Path  # of the folder
+    files: list[Path]
+
+
 @takes(SystemChoice)
 def write_report_material(choice: SystemChoice) -> list[Path]:
     """Describe the systems that `package` would take. It needs no report, team file or evaluation data."""
+    return report_material_for(choice).files
+
+
+def report_material_for(choice: SystemChoice) -> ReportMaterial:
     selection = select_systems(choice)
     edition, team = selection.edition, read_team(find_file(choice.team, TEAM_FILE, USUAL_FOLDERS))
     chosen = described_by(team, selection.systems, choice.progress)
@@ -44,7 +62,7 @@ def write_report_material(choice: SystemChoice) -> list[Path]:
         (folder / name).unlink(missing_ok=True)
     for name, text in texts.items():
         write_atomically(folder / name, text)
-    return [folder / name for name in texts]
+    return ReportMaterial(folder, [folder / name for name in texts])
 
 
 def _leaderboard(selection: Selection, systems: Sequence[Candidate]) -> Leaderboard:

@@ -31,6 +31,8 @@ from dcase_asd.workspace.run import Run
 from dcase_asd.workspace.store import Workspace, WorkspaceLike
 
 DEFAULT_OUTPUT = Path("submissions")
+USUAL_FOLDERS = (Path(), DEFAULT_OUTPUT)
+TEAM_FILE = "team.yaml"
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,19 @@ class Selection(NamedTuple):
     @property
     def synthetic(self) -> bool:
         return self.dataset is not None and self.dataset.synthetic
+
+
+def find_file(given: AnyPath | None, name: str, folders: Sequence[Path]) -> Path | None:
+    """The given file, or else the one of that name in the folders."""
+    option = f"--{Path(name).stem}"
+    if given is not None:
+        if not Path(given).is_file():
+            raise UserError(f"{given} is not a file. Check the path after {option}.")
+        return Path(given)
+    found = [folder / name for folder in folders if (folder / name).is_file()]
+    if not all(path.samefile(found[0]) for path in found):
+        raise UserError(f"There are several: {listing(found)}. Choose one with {option}.")
+    return next(iter(found), None)
 
 
 def select_systems(choice: SystemChoice) -> Selection:

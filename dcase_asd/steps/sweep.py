@@ -14,10 +14,10 @@ from dcase_asd.errors import UserError
 from dcase_asd.evaluation.records import Leaderboard
 from dcase_asd.pipeline.lookup import Lookup
 from dcase_asd.pipeline.request import Request, with_epochs
-from dcase_asd.plugins import load_plugin
+from dcase_asd.plugins import load_plugins
 from dcase_asd.progress import SILENT, Progress
 from dcase_asd.steps.run import leaderboard_of, train_score_decide
-from dcase_asd.steps.sweep_places import on_gpus, on_slurm, visible_gpus
+from dcase_asd.steps.sweep_places import on_gpus, on_slurm, parse_slurm_settings, visible_gpus
 from dcase_asd.workspace.store import Workspace, WorkspaceLike
 from dcase_asd.yaml_files import parse_yaml
 
@@ -50,7 +50,8 @@ def sweep(
     machines: Sequence[str] = (),
     device: str = "auto",
     plugins: Sequence[str | Path] = (),
-    slurm: Mapping[str, Any] | None = None,
+    slurm: bool | Mapping[str, Any] | None = False,
+    slurm_settings: Sequence[str] = (),
     workspace: WorkspaceLike = None,
     progress: Progress = SILENT,
 ) -> Sweep:
@@ -58,10 +59,11 @@ def sweep(
 
     :param years: prepared data sets; by default all of them.
     :param settings: each with its values to try, such as "training.learning_rate=0.01,0.001".
-    :param slurm: run on a Slurm cluster, with these of submitit's options, such as {"partition": "gpu"}.
+    :param slurm: run each job on a Slurm cluster. In place of True it may be submitit's options as a dictionary.
+    :param slurm_settings: those options as text, such as "partition=gpu". Giving any turns `slurm` on.
     """
-    for plugin in plugins:
-        load_plugin(plugin)
+    cluster = {**(slurm if isinstance(slurm, Mapping) else {}), **parse_slurm_settings(slurm_settings)}
+    load_plugins(plugins)
     store = Workspace(workspace)
     loaded = [store.refreshed_dataset(year, progress) for year in years or store.dataset_names()] or [store.dataset()]
     datasets = {dataset.name: dataset for dataset in loaded}
@@ -75,8 +77,8 @@ def sweep(
     pending = [job for job in jobs if not _is_done(store, datasets[job.year], job, machines)]
     shared = [f"--workspace={store.folder}", f"--device={device}", *(f"--machine={name}" for name in machines)]
     commands = [_command(job, [*shared, *(f"--plugin={path}" for path in plugins)]) for job in pending]
-    if pending and slurm is not None:
-        outcomes = on_slurm(commands, slurm, store.folder / "slurm-logs", progress)
+    if pending and (cluster or slurm not in (None, False)):
+        outcomes = on_slurm(commands, cluster, store.folder / "slurm-logs", progress)
     elif len(pending) > 1 and device in ("auto", "cuda") and len(gpus := visible_gpus()) > 1:
         outcomes = on_gpus(commands, gpus)
     else:

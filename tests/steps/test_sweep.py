@@ -55,7 +55,7 @@ def test_with_several_gpus_each_job_gets_a_process_and_one_of_them(tiny_data, mo
 )
 def test_a_sweep_runs_on_slurm(tiny_data):
     prepare(2021, tiny_data())
-    result = sweep(["spectral-knn", "twfr-gmm"], slurm={"cpus_per_task": 1, "mem": "1G", "time": 5})
+    result = sweep(["spectral-knn", "twfr-gmm"], slurm_settings=["cpus_per_task=1", "mem=1G", "time=5"])
     assert (result.failures, len(result.leaderboards[0].systems)) == ({}, 2)
 
 

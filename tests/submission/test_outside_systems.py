@@ -149,7 +149,9 @@ def test_a_rehearsal_needs_neither_team_file_nor_report(folder):
 def test_a_teams_text_stays_text_in_the_report_material(folder, desk):
     (desk / "report.pdf").unlink()
     add_to_team("systems: {mine: {name: '\\input{x} 5% <b>', description: {front_end: 'a_b & *c*'}}}\n")
-    latex, markdown = (path.read_text() for path in write_report_material(systems=[folder]))
+    material = package(systems=[folder], report_material=True)
+    assert material.files == write_report_material(systems=[folder]) == sorted(material.path.iterdir(), reverse=True)
+    latex, markdown = (path.read_text() for path in material.files)
     assert r"\subsection{System 1: \textbackslash{}input\{x\} 5\% \textless{}b\textgreater{}}" in latex
     assert r"\item[Front end] a\_b \& {*}c{*}" in latex
     assert r"- **Front end:** a\_b \& \*c\*" in markdown
