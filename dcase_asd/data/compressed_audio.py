@@ -40,10 +40,10 @@ def check(path: Path) -> AudioFormat:
         for block in _blocks(track):
             require_finite_samples(block, path)
             samples += len(block)
-            require_within_limit(samples / track.rate, path)
-        if samples / track.rate < stated - _CODEC_SECONDS:
+            require_within_limit(samples / track.cctx.rate, path)
+        if samples / track.cctx.rate < stated - _CODEC_SECONDS:
             raise cut_short(path)
-        return AudioFormat(track.rate, track.layout.nb_channels, samples)
+        return AudioFormat(track.cctx.rate, track.cctx.layout.nb_channels, samples)
 
 
 def read(path: Path, start: int, stop: int | None) -> Sound:
@@ -65,7 +65,7 @@ def read_spans(path: Path, spans: Sequence[tuple[int, int | None]]) -> Iterator[
                 if start >= end:
                     raise cut_short(path)
                 kept, first = [np.concatenate(kept)[start - first :]], start
-                yield kept[0][: stop and stop - start], track.rate
+                yield kept[0][: stop and stop - start], track.cctx.rate
             else:
                 return
         spans = spans[number:]
@@ -77,11 +77,8 @@ def _sound_track(path: Path) -> Iterator["AudioStream"]:
 
     try:
         # FFmpeg gets an open file and no protocol, so neither a name nor a playlist can make it open anything else.
-        with (
-            path.open("rb") as file,
-            av.open(file, "r", options={"protocol_whitelist": "none"}, metadata_errors="replace") as media,
-        ):
-            if not media.streams.audio or media.streams.audio[0].codec_context is None:
+        with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as media:
+            if not media.streams.audio or media.streams.audio[0].cctx is None:
                 raise unreadable(path, "it has no sound track")
             yield media.streams.audio[0]
     except (av.FFmpegError, OSError, ValueError) as error:

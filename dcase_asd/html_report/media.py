@@ -93,7 +93,7 @@ def _mp3(samples: Samples) -> bytes:
     frame.sample_rate = SAMPLE_RATE
     with av.open(content, "w", format="mp3") as container:
         stream = container.add_stream("mp3", SAMPLE_RATE, {"compression_level": "7"}, layout="mono")
-        stream.bit_rate = _BITS_PER_SECOND
+        stream.cctx.bit_rate = _BITS_PER_SECOND
         container.mux([*stream.encode(frame), *stream.encode(None)])
     return content.getvalue()
 

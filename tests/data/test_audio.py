@@ -4,6 +4,7 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+import soundfile
 
 from dcase_asd import UserError, predict, prepare, run
 from dcase_asd.data.audio import inspect_audio, read_audio
@@ -127,6 +128,15 @@ def test_what_phones_and_recorders_write_is_read_whole(name, container, codec, r
     )
     assert samples.std() == pytest.approx(0.2 / 2**0.5, rel=0.1)
     assert np.abs(np.fft.rfft(samples[8000:24000])).argmax() == 440
+
+
+def test_a_tag_in_an_old_encoding_does_not_matter():
+    with soundfile.SoundFile("a.flac", "w", 16000, 1) as sound:
+        sound.title = "L-fter"
+        sound.write(tone(200, 1))
+    path = Path("a.flac")
+    path.write_bytes(path.read_bytes().replace(b"L-fter", "Lüfter".encode("latin-1")))
+    assert inspect_audio(path).samples == 16000
 
 
 def test_a_flac_file_gives_the_bits_of_the_wav_file():
