@@ -1,4 +1,4 @@
-"""Reading audio files: uncompressed ones with libsndfile, which is ten times as fast, and all others with FFmpeg."""
+"""Reading audio files: with libsndfile where it can seek, which lets threads share a file, and else with FFmpeg."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcase_asd.data import compressed_audio, plain_audio
+from dcase_asd.data import seekable_audio, streamed_audio
 from dcase_asd.data.dataset import SAMPLE_RATE, Segment
 from dcase_asd.data.samples import AudioFormat, Samples
 from dcase_asd.errors import UserError
 from dcase_asd.files import file_digest
 
-AUDIO_SUFFIXES = (*plain_audio.SUFFIXES, *compressed_audio.SUFFIXES)
+AUDIO_SUFFIXES = (*seekable_audio.SUFFIXES, *streamed_audio.SUFFIXES)
 MIN_SECONDS = 0.1
 
 
@@ -32,7 +32,7 @@ class MissingChannelError(Exception):
 def check_audio(path: Path) -> AudioFormat:
     """Refuses a file that is damaged, incomplete, or outside the limits."""
     path.stat()  # the readers would call a missing file unreadable
-    found = (compressed_audio if _is_compressed(path) else plain_audio).check(path)
+    found = (streamed_audio if _needs_ffmpeg(path) else seekable_audio).check(path)
     if found.samples < MIN_SECONDS * found.rate:
         raise UserError(f"{path}: too short; it has {found.samples} samples, and a clip needs {MIN_SECONDS} s.")
     return found
@@ -47,7 +47,7 @@ def read_audio(segment: Segment, channels: Sequence[int] = (0,), *, smooth_ends:
 
     :param smooth_ends: take any DC offset out while resampling, which would turn it into a click at each end.
     """
-    reader = compressed_audio if _is_compressed(segment.file) else plain_audio
+    reader = streamed_audio if _needs_ffmpeg(segment.file) else seekable_audio
     stored, rate = segment.sound or reader.read(segment.file, segment.start, segment.stop)
     if max(channels) >= stored.shape[1]:
         raise MissingChannelError(stored.shape[1])
@@ -64,19 +64,22 @@ def read_audio(segment: Segment, channels: Sequence[int] = (0,), *, smooth_ends:
 
 
 def with_sound(segments: Iterable[Segment]) -> Iterator[Segment]:
-    """The segments, those of a compressed recording with their samples. Such a file is decoded once, from its start."""
+    """The segments, with their samples if their file cannot be read from the middle. It is then decoded once."""
     for (file, is_decoded_here), run in groupby(segments, lambda one: (one.file, _needs_decoding(one))):
         own = list(run)
         if is_decoded_here:
-            sounds = compressed_audio.read_spans(file, [(one.start, one.stop) for one in own])
+            sounds = streamed_audio.read_spans(file, [(one.start, one.stop) for one in own])
             yield from (one._replace(sound=sound) for one, sound in zip(own, sounds, strict=True))
         else:
             yield from own
 
 
 def _needs_decoding(segment: Segment) -> bool:
-    return segment.stop is not None and segment.sound is None and _is_compressed(segment.file)
+    return segment.stop is not None and segment.sound is None and _needs_ffmpeg(segment.file)
 
 
-def _is_compressed(path: Path) -> bool:
-    return path.suffix.lower() not in plain_audio.SUFFIXES
+def _needs_ffmpeg(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    return not (
+        suffix in seekable_audio.SUFFIXES or (suffix == ".flac" and seekable_audio.is_flac_of_known_length(path))
+    )

@@ -139,6 +139,16 @@ def test_a_tag_in_an_old_encoding_does_not_matter():
     assert inspect_audio(path).samples == 16000
 
 
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.95])
+def test_damage_anywhere_in_a_long_flac_file_is_found(share):
+    path = write_audio("a.flac", tone(200, 200))
+    assert inspect_audio(path).samples == 200 * 16000
+    content, place = path.read_bytes(), int(share * path.stat().st_size)
+    path.write_bytes(content[:place] + bytes(5000) + content[place + 5000 :])
+    with pytest.raises(UserError, match=r"a.flac: (cut short|not readable)"):
+        inspect_audio(path)
+
+
 def test_a_flac_file_gives_the_bits_of_the_wav_file():
     sound = (np.column_stack([tone(200, 5), tone(300, 5)]) * 2**15).astype(np.int16)
     np.testing.assert_equal(

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from dcase_asd import UserError, embed, explain, predict, prepare, run, train
-from dcase_asd.data import compressed_audio
+from dcase_asd.data import streamed_audio
 from tests.helpers import scores_of, tone, write_audio
 
 SEGMENT = 1  # second
@@ -50,7 +50,7 @@ def test_a_long_recording_beside_clips_is_cut_to_their_length():
     assert [clip.seconds for clip in prepare("pump", "normal").clips] == [4] * 11
 
 
-@pytest.mark.parametrize(("suffix", "rate"), [("wav", 16000), ("flac", 16000), ("wav", 48000)])
+@pytest.mark.parametrize(("suffix", "rate"), [("wav", 16000), ("flac", 16000), ("caf", 16000), ("wav", 48000)])
 def test_events_are_where_the_fault_lasts_and_silence_is_none(trained, suffix, rate):
     from scipy.signal import resample_poly
 
@@ -129,7 +129,7 @@ def test_explain_takes_a_moment_or_else_the_worst_window(trained):
         explain("today.flac", at=71)
 
 
-@pytest.mark.parametrize("suffix", ["wav", "flac"])
+@pytest.mark.parametrize("suffix", ["wav", "flac", "caf"])
 def test_memory_does_not_grow_with_the_length(trained, suffix):
     peaks = []
     for seconds in (300, 900):
@@ -144,8 +144,8 @@ def test_memory_does_not_grow_with_the_length(trained, suffix):
 @pytest.mark.parametrize("seed", range(5))
 def test_any_spans_of_a_compressed_file_equal_its_samples(seed):
     random, path = np.random.default_rng(seed), write_audio("a.flac", machine(20, seed))
-    whole, _ = compressed_audio.read(path, 0, None)
+    whole, _ = streamed_audio.read(path, 0, None)
     starts = random.integers(len(whole) - 100_000, size=8)
     spans = [(start, start + random.integers(1, 100_000)) for start in (np.sort(starts) if seed % 2 else starts)]
-    for (start, stop), (samples, _) in zip(spans, compressed_audio.read_spans(path, spans), strict=True):
+    for (start, stop), (samples, _) in zip(spans, streamed_audio.read_spans(path, spans), strict=True):
         np.testing.assert_equal(samples, whole[start:stop])

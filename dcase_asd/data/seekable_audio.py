@@ -1,9 +1,9 @@
-"""Uncompressed audio, read with libsndfile."""
+"""Uncompressed audio and ordinary FLAC, read with libsndfile. Any stretch of such a file can be read by itself."""
 
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import soundfile
@@ -17,16 +17,25 @@ from dcase_asd.data.samples import (
     unreadable,
 )
 from dcase_asd.errors import UserError
+from dcase_asd.parallel import threaded_map
 
 SUFFIXES = (".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc")
 
 _UNKNOWN_LENGTH = range(0x7FFF0000, 2**32)  # recorders that stream a WAV file declare about this much data
+_UNKNOWN_FLAC_LENGTH = 2**63 - 1  # what libsndfile reports for a file that was written to a pipe
+_FLAC_SAMPLES_PER_THREAD = 2**20
 _LARGEST_STRAY_TAIL = 4096  # bytes
 _SAMPLE_BYTES = {"PCM_S8": 1, "PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 
 # libsndfile reads what it can of a damaged file, and tells of the damage only in its log.
 _WRONG_SIZE = re.compile(r"^ *(?:data|SSND|riff|Riff size) : (\d+) \(should be (\d+)\)", re.M)
 _STRAY_BYTES = re.compile(r"Exiting parser|Have 0 marker|Resynching")
+
+
+def is_flac_of_known_length(path: Path) -> bool:
+    with suppress(UserError), _opened(path) as sound:
+        return sound.format == "FLAC" and sound.frames != _UNKNOWN_FLAC_LENGTH
+    return False
 
 
 def check(path: Path) -> AudioFormat:
@@ -45,7 +54,19 @@ def check(path: Path) -> AudioFormat:
         if not sound.subtype.startswith("PCM"):  # integer samples cannot be wrong
             for block in sound.blocks(2**18, dtype="float32"):
                 require_finite_samples(block, path)
+        if sound.format == "FLAC" and _decoded_length(path, found.samples) < found.samples:
+            raise cut_short(path)
         return found
+
+
+def _decoded_length(path: Path, stated: int) -> int:
+    """Only decoding shows the damage in a FLAC file."""
+
+    def length_from(start: int) -> int:
+        samples, _ = read(path, start, min(start + _FLAC_SAMPLES_PER_THREAD, stated))
+        return len(samples)
+
+    return sum(threaded_map(length_from, range(0, stated, _FLAC_SAMPLES_PER_THREAD), chunk=1))
 
 
 def read(path: Path, start: int, stop: int | None) -> Sound:
@@ -53,9 +74,8 @@ def read(path: Path, start: int, stop: int | None) -> Sound:
         count = (sound.frames if stop is None else stop) - start
         if start:
             sound.seek(start)
-        kind = (
-            "int16" if sound.subtype == "PCM_16" else "float32"
-        )  # NumPy converts several times faster than libsndfile
+        # NumPy converts integers several times faster than libsndfile.
+        kind = "int16" if sound.subtype == "PCM_16" else "float32"
         return sound.read(count, dtype=kind, always_2d=True), sound.samplerate
 
 

@@ -1,4 +1,4 @@
-"""What phones and recorders write, read with FFmpeg through PyAV. Of a video, the first sound track is read."""
+"""What phones and recorders write, decoded from its start by FFmpeg. Of a video, the first sound track is read."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
