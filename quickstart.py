@@ -4,6 +4,7 @@ python3 quickstart.py demo
 python3 quickstart.py test [pytest's arguments]
 """
 
+import compileall
 import hashlib
 import subprocess
 import sys
@@ -14,6 +15,7 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 TESTED_TORCH = "torch==2.13.0"
+SIDE_BY_SIDE = ("--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal")
 
 
 def set_up(extras: str) -> None:
@@ -30,6 +32,7 @@ def set_up(extras: str) -> None:
     for packages in ([] if has_torch else [[TESTED_TORCH]]) + [["--editable", f"{ROOT}{extras}"]]:
         if subprocess.run([*install, *packages], check=False).returncode:
             sys.exit("The installation failed; pip's message is above.")
+    compileall.compile_dir(ROOT / "dcase_asd", quiet=1)  # pip does this only for an ordinary install
     marker.write_text(wanted)
 
 
@@ -40,7 +43,7 @@ def main() -> int:
         return subprocess.run([PYTHON, "-m", "dcase_asd", "demo", *arguments], check=False).returncode
     if action == "test":
         set_up("[dev]")
-        return subprocess.run([PYTHON, "-m", "pytest", *arguments], cwd=ROOT, check=False).returncode
+        return subprocess.run([PYTHON, "-m", "pytest", *SIDE_BY_SIDE, *arguments], cwd=ROOT, check=False).returncode
     print(__doc__, file=sys.stderr)
     return 2
 

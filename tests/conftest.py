@@ -10,16 +10,19 @@ from hypothesis import settings
 from dcase_asd.cli.app import main
 from dcase_asd.data.synthetic import generate
 from tests.encoders import checkpoints
+from tests.helpers import ALL_TESTS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # tests run side by side, and idle threads would spin
 
 SHARED = Path(__file__).parents[2] / "shared"
 
 
 def unavailable(what):
-    """CI sets DCASE_ASD_ALL_TESTS, so that nothing there is skipped unnoticed."""
-    (pytest.fail if os.environ.get("DCASE_ASD_ALL_TESTS") else pytest.skip)(f"needs {what}")
+    """In CI, nothing may be skipped unnoticed."""
+    (pytest.fail if ALL_TESTS else pytest.skip)(f"needs {what}")
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """Shared by tests in several folders."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ from dcase_asd.challenge.score_files import read_scores
 from dcase_asd.recipe.loading import builtin_recipes
 
 ROOT = Path(__file__).parents[1]
+ALL_TESTS = bool(os.environ.get("DCASE_ASD_ALL_TESTS"))  # CI sets it
 RECIPES = [name for name in builtin_recipes() if not name.startswith("embedding-")]  # those that take audio
 COMMAND = [sys.executable, "-m", "dcase_asd"]
 

@@ -67,7 +67,10 @@ DETECTING = {
     "mobilenet-v2": ["training.epochs=10", "training.learning_rate=0.001", "network.frames=16", "network.hop=2"],
     "dense-ae": ["training.epochs=20", "training.batch_size=64", "training.learning_rate=0.003"],
     "protopnet": ["training.epochs=30", "features.hop=256", "training.batch_size=8"],
-    "multibranch-adacos": ["training.epochs=3", "network.frames=70016", "training.batch_size=16"],
+    "multibranch-adacos": [
+        *("training.epochs=3", "training.batch_size=16"),
+        *("network.frames=70016", "network.fft_sizes=[1024]"),
+    ],
 }
 DETECTING |= {"dense-ae-mahalanobis": DETECTING["dense-ae"], "deep-svdd": DETECTING["protopnet"]}
 # A small random encoder has everything to learn. Untrained, these two stay below 0.6.
@@ -112,6 +115,5 @@ def test_it_clearly_beats_chance_on_generated_faults(faults, small_ast, recipe):
 @pytest.mark.parametrize("recipe", ["protopnet", "deep-svdd", "multibranch-adacos"])
 def test_an_untrained_network_fails_that_check(faults, recipe):
     settings = [one for one in DETECTING[recipe] if "epochs" not in one]
-    settings += ["network.fft_sizes=[1024]"] if recipe == "multibranch-adacos" else []
     with pytest.raises(AssertionError, match="learned nothing"):
         check_that_it_detects(faults, recipe, [*settings, "training.learning_rate=1e-20", "training.epochs=2"])

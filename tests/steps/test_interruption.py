@@ -1,6 +1,5 @@
 """Stopping commands at random moments. CI kills 60 of them; a plain test run kills 6."""
 
-import os
 import random
 import shutil
 import signal
@@ -13,11 +12,11 @@ import pytest
 from dcase_asd import prepare, run
 from dcase_asd.challenge.score_files import read_scores
 from dcase_asd.training.jobs import Snapshot
-from tests.helpers import COMMAND, ROOT, command
+from tests.helpers import ALL_TESTS, COMMAND, ROOT, command
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals and resource limits")
 
-KILLS = 60 if os.environ.get("DCASE_ASD_ALL_TESTS") else 6
+KILLS = 60 if ALL_TESTS else 6
 LENET = "--recipe lenet-mixup --year 2021 --epochs 4 --set training.batch_size=8 --set features.bands=32"
 
 
@@ -97,7 +96,7 @@ def test_a_signal_during_training_leaves_a_checkpoint_and_one_line(tiny_data, si
     )
     data = tiny_data(machines=["fan"])
     result = command(
-        *("run", "--recipe", "dense-ae", "--year", 2021, "--data", data, "--epochs", 10_000, "--plugin", "stop.py"),
+        *("run", "--recipe", "dense-ae", "--year", 2021, "--data", data, "--epochs", 300, "--plugin", "stop.py"),
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),  # background jobs ignore it
     )
     assert (result.returncode, result.stderr) == (

@@ -36,7 +36,8 @@ def audio(desk, tiny_data):
 
 
 @pytest.mark.parametrize("year", EDITIONS)
-def test_each_edition_goes_from_audio_to_a_valid_archive(desk, year):
+def test_each_edition_goes_from_audio_to_a_valid_archive(desk, year, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # on such short clips, threads only wait for each other
     edition, audio = EDITIONS[year], desk / "audio"
     generate(audio, year, parts=["eval"], training_clips=6, test_clips=None, seconds=0.1)
     generate(audio, year, parts=["dev"], machines=["fan"], training_clips=6, test_clips=8, seconds=0.1)
