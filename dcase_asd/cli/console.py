@@ -45,7 +45,7 @@ def table(title: str, *columns: str | Column) -> Table:
     """A table in the toolkit's one style."""
     return Table(
         *columns, title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, show_edge=False,
-        pad_edge=False, collapse_padding=True,
+        pad_edge=False, collapse_padding=True, min_width=len(title),
     )  # fmt: skip
 
 

@@ -1,6 +1,7 @@
 """The panels of an explanation, and drawing them."""
 
 import io
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _TICKS_HZ = (250, 500, 1000, 2000, 4000, 7000)
+_TITLE_LETTERS = 56  # that fit above one spectrogram
 
 
 class Box(NamedTuple):
@@ -62,7 +64,9 @@ def draw(title: str, panels: Sequence[Panel]) -> bytes:
         figure.suptitle(title, fontweight="bold")
         for number, axes in figure.subplot_mosaic(rows).items():  # type: ignore[arg-type]
             panel = panels[int(number)]
-            axes.set_title(panel.title, loc="left")
+            axes.set_title(
+                textwrap.fill(panel.title, _TITLE_LETTERS * (2 if isinstance(panel, Grid) else 1)), loc="left"
+            )
             if isinstance(panel, Grid):
                 _draw_grid(axes, panel)
             else:

@@ -78,6 +78,9 @@ class SoundProfile(Features):
     def smooth_ends(self) -> bool:
         return True
 
+    def summary(self) -> str:
+        return f"{self.kind} of channel {self.channel}"
+
 
 def profile_features(features: Features) -> SoundProfile:
     """Of the channel that these features are made from."""
