@@ -18,7 +18,7 @@ def dense_ae(bench: Bench) -> None:
     data, theirs = bench.data(2023), None
     if bench.baseline:
         theirs = baseline_epoch(bench.baseline, bench.baseline_python, data / "dev_data/fan", bench.folder / "baseline")
-    for count, epochs, options in ((1, 5, ("--machine", "fan")), (7, 2, ())):
+    for count, epochs, options in ((1, 3, ("--machine", "fan")), (7, 2, ())):
         bench.fresh_workspace(2023, data)
         ours = _epoch(bench, "dense-ae", epochs * (1 if bench.device == "cpu" else 10), *options)
         against = ""
@@ -38,8 +38,8 @@ def network(bench: Bench, recipe: str) -> None:
 
     year, windows, machines, clips = NETWORKS[recipe]
     bench.fresh_workspace(year, bench.data(year, machines, clips, 2) if bench.device == "cpu" else bench.data(year))
-    ours = _epoch(bench, recipe, 10 if recipe == "protopnet" else 1)
-    files = sorted((bench.workspace / "runs" / str(year) / f"{recipe}+epochs=1/seed-0/models").iterdir())
+    ours = _epoch(bench, recipe, {"protopnet": 10, "multibranch-adacos": 2}.get(recipe, 1))
+    files = sorted((bench.workspace / "runs" / str(year) / f"{recipe}+epochs=1/seed-1/models").iterdir())
     plain, all_steps = 0.0, 0.0
     by_network: dict[str, float] = {}
     for file in files:
@@ -54,9 +54,9 @@ def network(bench: Bench, recipe: str) -> None:
     show(f"`{recipe}`, {len(files)} model(s), per epoch", took, ours.peak_gb, against)
 
 
-def _epoch(bench: Bench, recipe: str, extra_epochs: int, *options: object) -> Measurement:
+def _epoch(bench: Bench, recipe: str, epochs: int, *options: object) -> Measurement:
     """The difference between two `train` commands with cached features, so validation counts but start-up not."""
     train = ("train", "--recipe", recipe, "--device", bench.device, *options)
     first = bench.command(*train, "--epochs", 1, "--seed", 1)
-    short, long = bench.command(*train, "--epochs", 1), bench.command(*train, "--epochs", 1 + extra_epochs)
-    return Measurement((long.seconds - short.seconds) / extra_epochs, max(first.peak_gb, long.peak_gb), "")
+    short, long = bench.command(*train, "--epochs", epochs), bench.command(*train, "--epochs", 2 * epochs)
+    return Measurement((long.seconds - short.seconds) / epochs, max(first.peak_gb, long.peak_gb), "")

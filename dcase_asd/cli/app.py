@@ -1,6 +1,7 @@
 """The `dcase-asd` command."""
 
 import errno
+import gc
 import signal
 import sys
 from typing import Annotated, NoReturn
@@ -63,6 +64,7 @@ def _fail(message: str) -> NoReturn:
 def main() -> None:
     # A scheduler's SIGTERM takes the same orderly way out as Ctrl-C, which saves a checkpoint.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(50_000)  # at the default of 700, collecting takes a tenth of a command that reads many records
     try:
         app()
     except UserError as error:

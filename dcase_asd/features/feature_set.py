@@ -55,8 +55,12 @@ class FeatureSet:
         return self.blocks[0].shape[1]
 
     @cached_property
+    def value_count(self) -> int:
+        return int(self.lengths.sum()) * self.size
+
+    @property
     def nbytes(self) -> int:
-        return int(self.lengths.sum()) * self.size * self.blocks[0].itemsize
+        return self.value_count * self.blocks[0].itemsize
 
     def frames_at(self, clips: Numbers, frames: Numbers) -> NDArray[Any]:
         """Some frames of each clip. `frames` is shaped (clips, count), and the result (clips, count, size)."""

@@ -16,6 +16,7 @@ from dcase_asd.training.streams import train_on_streams
 from dcase_asd.training.workers import WorkerPool, can_be_sent
 
 SECONDS_BEFORE_WORKERS = 3.0  # starting them takes about as long, so shorter work is not worth it
+VALUES_FOR_WORKERS = 60e6  # over all epochs; even the smallest built-in network takes longer than that for so many
 
 
 def train_networks(
@@ -39,7 +40,7 @@ def train_networks(
         if device.type == "cuda":
             train_on_streams(jobs, session)
         elif device.type == "cpu" and can_be_sent(jobs):
-            _here_then_in_workers(largest_first, session, workers, threads)
+            _in_workers_unless_short(largest_first, session, workers, threads)
         else:
             _here(largest_first, session, lambda: False)
     return sorted(session.failures)
@@ -53,7 +54,7 @@ def _here(jobs: Sequence[Job], session: Session, should_pause: Callable[[], bool
                 return
 
 
-def _here_then_in_workers(jobs: Sequence[Job], session: Session, workers: int, threads: int) -> None:
+def _in_workers_unless_short(jobs: Sequence[Job], session: Session, workers: int, threads: int) -> None:
     started: float | None = None
     with closing(WorkerPool(threads)) as pool:
 
@@ -64,5 +65,8 @@ def _here_then_in_workers(jobs: Sequence[Job], session: Session, workers: int, t
                 pool.start(min(workers, len(jobs) - len(session.finished)))
             return pool.is_ready()
 
-        _here(jobs, session, are_workers_ready)
+        if sum(job.training.epochs * job.examples.features.value_count for job in jobs) > VALUES_FOR_WORKERS:
+            pool.start(min(workers, len(jobs)))
+        else:
+            _here(jobs, session, are_workers_ready)
         pool.train([job for job in jobs if job.folder not in session.finished], session)

@@ -67,9 +67,8 @@ def test_plain_pytorch_trains_in_workers_as_it_does_here(tiny_data, definition):
 
 
 def test_jobs_that_take_turns_give_the_same_bytes_and_a_failure_spares_them(tmp_path, monkeypatch):
-    monkeypatch.setattr(side_by_side, "SECONDS_BEFORE_WORKERS", -1)
+    monkeypatch.setattr(side_by_side, "VALUES_FOR_WORKERS", 0)
     monkeypatch.setattr(side_by_side, "core_count", lambda: 2)
-    monkeypatch.setattr(workers.WorkerPool, "is_ready", lambda _: True)
     monkeypatch.setattr(workers, "SECONDS_PER_TURN", 0)
     jobs = [job(tmp_path / str(seed), "lenet", seed) for seed in range(4)]
     jobs[1].examples.features[0][3] = np.nan
