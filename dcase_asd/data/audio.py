@@ -9,7 +9,7 @@ import numpy as np
 
 from dcase_asd.data import seekable_audio, streamed_audio
 from dcase_asd.data.dataset import SAMPLE_RATE, Segment
-from dcase_asd.data.samples import AudioFormat, Samples
+from dcase_asd.data.samples import AudioFormat, Samples, unreadable
 from dcase_asd.errors import UserError
 from dcase_asd.files import file_digest
 
@@ -31,7 +31,8 @@ class MissingChannelError(Exception):
 
 def check_audio(path: Path) -> AudioFormat:
     """Refuses a file that is damaged, incomplete, or outside the limits."""
-    path.stat()  # the readers would call a missing file unreadable
+    if path.stat().st_size == 0:  # this also tells a missing file, which the readers would call unreadable
+        raise unreadable(path, "it is empty")
     found = (streamed_audio if _needs_ffmpeg(path) else seekable_audio).check(path)
     if found.samples < MIN_SECONDS * found.rate:
         raise UserError(f"{path}: too short; it has {found.samples} samples, and a clip needs {MIN_SECONDS} s.")
@@ -64,7 +65,7 @@ def read_audio(segment: Segment, channels: Sequence[int] = (0,), *, smooth_ends:
 
 
 def with_sound(segments: Iterable[Segment]) -> Iterator[Segment]:
-    """The segments, with their samples if their file cannot be read from the middle. It is then decoded once."""
+    """The segments, with their samples if their file can only be read from its start. That is done once."""
     for (file, is_decoded_here), run in groupby(segments, lambda one: (one.file, _needs_decoding(one))):
         own = list(run)
         if is_decoded_here:
@@ -79,7 +80,6 @@ def _needs_decoding(segment: Segment) -> bool:
 
 
 def _needs_ffmpeg(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    return not (
-        suffix in seekable_audio.SUFFIXES or (suffix == ".flac" and seekable_audio.is_flac_of_known_length(path))
-    )
+    if path.suffix.lower() == ".flac":
+        return not seekable_audio.is_flac_of_known_length(path)
+    return path.suffix.lower() not in seekable_audio.SUFFIXES

@@ -54,19 +54,19 @@ def check(path: Path) -> AudioFormat:
         if not sound.subtype.startswith("PCM"):  # integer samples cannot be wrong
             for block in sound.blocks(2**18, dtype="float32"):
                 require_finite_samples(block, path)
-        if sound.format == "FLAC" and _decoded_length(path, found.samples) < found.samples:
-            raise cut_short(path)
+        if sound.format == "FLAC" and not _decodes_whole(path, found.samples):
+            raise UserError(f"{path}: cut short or damaged; not all of its sound can be decoded. Copy it again.")
         return found
 
 
-def _decoded_length(path: Path, stated: int) -> int:
-    """Only decoding shows the damage in a FLAC file."""
+def _decodes_whole(path: Path, samples: int) -> bool:
+    def decodes_from(start: int) -> bool:
+        stop = min(start + _FLAC_SAMPLES_PER_THREAD, samples)
+        with suppress(UserError):
+            return len(read(path, start, stop)[0]) == stop - start
+        return False
 
-    def length_from(start: int) -> int:
-        samples, _ = read(path, start, min(start + _FLAC_SAMPLES_PER_THREAD, stated))
-        return len(samples)
-
-    return sum(threaded_map(length_from, range(0, stated, _FLAC_SAMPLES_PER_THREAD), chunk=1))
+    return all(threaded_map(decodes_from, range(0, samples, _FLAC_SAMPLES_PER_THREAD), chunk=1))
 
 
 def read(path: Path, start: int, stop: int | None) -> Sound:

@@ -145,8 +145,17 @@ def test_damage_anywhere_in_a_long_flac_file_is_found(share):
     assert inspect_audio(path).samples == 200 * 16000
     content, place = path.read_bytes(), int(share * path.stat().st_size)
     path.write_bytes(content[:place] + bytes(5000) + content[place + 5000 :])
-    with pytest.raises(UserError, match=r"a.flac: (cut short|not readable)"):
+    with pytest.raises(UserError, match=r"a.flac: cut short or damaged"):
         inspect_audio(path)
+
+
+@pytest.mark.parametrize("content", [b"", b"ID3"])
+@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.mp3", "a.m4a", "a.ogg"])
+def test_a_file_with_next_to_nothing_gets_one_error_and_no_other_output(name, content, capfd):
+    Path(name).write_bytes(content)
+    with pytest.raises(UserError, match=f"{name}: not readable"):
+        inspect_audio(Path(name))
+    assert "PyAV" not in capfd.readouterr().err
 
 
 def test_a_flac_file_gives_the_bits_of_the_wav_file():
