@@ -120,4 +120,4 @@ def _latex_table(table: TextTable) -> str:
         position_float="centering",
         caption=latex_text(table.title),
         hrules=True,
-    ).replace(r"\centering", r"\centering\small", 1)
+    ).replace(r"\centering", r"\centering\small\tabcolsep=4pt", 1)
