@@ -64,9 +64,8 @@ def draw(title: str, panels: Sequence[Panel]) -> bytes:
         figure.suptitle(title, fontweight="bold")
         for number, axes in figure.subplot_mosaic(rows).items():  # type: ignore[arg-type]
             panel = panels[int(number)]
-            axes.set_title(
-                textwrap.fill(panel.title, _TITLE_LETTERS * (2 if isinstance(panel, Grid) else 1)), loc="left"
-            )
+            letters = _TITLE_LETTERS * (2 if isinstance(panel, Grid) else 1)
+            axes.set_title(textwrap.fill(panel.title, letters), loc="left")
             if isinstance(panel, Grid):
                 _draw_grid(axes, panel)
             else:

@@ -58,7 +58,7 @@ class FeatureSet:
     def value_count(self) -> int:
         return int(self.lengths.sum()) * self.size
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return self.value_count * self.blocks[0].itemsize
 

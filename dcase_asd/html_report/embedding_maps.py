@@ -68,7 +68,8 @@ class EmbeddingMaps:
         section = Section.of(file.clips.group)
         path = self._saved_models[section].path
         if path not in self._detectors:
-            self._detectors[path] = load_model(path, "cpu").detectors_for(section)[0].for_export()
+            model = load_model(path, "cpu", self.records[section])
+            self._detectors[path] = model.detectors_for(section)[0].for_export()
         return self._detectors[path]
 
     def _chart(self, files: Sequence[JudgedFile], names_section: bool) -> Chart:

@@ -16,7 +16,7 @@ from dcase_asd.training.streams import train_on_streams
 from dcase_asd.training.workers import WorkerPool, can_be_sent
 
 SECONDS_BEFORE_WORKERS = 3.0  # starting them takes about as long, so shorter work is not worth it
-VALUES_FOR_WORKERS = 60e6  # over all epochs; even the smallest built-in network takes longer than that for so many
+VALUES_FOR_WORKERS = 60e6  # so many feature values, over all epochs, take any built-in network longer than that
 
 
 def train_networks(

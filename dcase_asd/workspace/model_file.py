@@ -40,18 +40,21 @@ def read_model_record(path: Path) -> AnyRecord:
         return _record(header, path)
 
 
-def read_model(path: Path) -> tuple[AnyRecord, State]:
+def read_model(path: Path, record: AnyRecord | None = None) -> tuple[AnyRecord, State]:
     with _opened(path) as (file, header):
         names = file.keys()
         arrays = {name: file.get_tensor(name) for name in names}
     if arrays_digest(arrays) != header.get(_ARRAYS_CHECKSUM):
         raise _damaged(path)
-    return _record(header, path), arrays
+    return record or _record(header, path), arrays
 
 
-def load_model(path: Path, device: str = "auto") -> Model:
-    """A model that is ready to score. It is refused if its components have changed since it was trained."""
-    record, arrays = read_model(path)
+def load_model(path: Path, device: str = "auto", record: AnyRecord | None = None) -> Model:
+    """A model that is ready to score. It is refused if its components have changed since it was trained.
+
+    :param record: the file's own, if it has been read already. Checking it takes longer than reading the arrays.
+    """
+    record, arrays = read_model(path, record)
     if isinstance(record, DetectorRecord):
         return _detector(record, arrays, path, device)
     members = [
