@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import soundfile
 
 from dcase_asd.challenge.score_files import read_scores
@@ -15,6 +16,8 @@ ROOT = Path(__file__).parents[1]
 ALL_TESTS = bool(os.environ.get("DCASE_ASD_ALL_TESTS"))  # CI sets it
 RECIPES = [name for name in builtin_recipes() if not name.startswith("embedding-")]  # those that take audio
 COMMAND = [sys.executable, "-m", "dcase_asd"]
+
+slow = pytest.mark.skipif(not ALL_TESTS, reason="slow; .ci/run includes it")
 
 _SMALL_MULTIBRANCH = ["network.frames=70016", "network.fft_sizes=[1024]", "training.batch_size=8"]
 _SMALL_LORA = ["training.epochs=1", "network.frames=8000", "network.rank=4"]

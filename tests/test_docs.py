@@ -45,7 +45,8 @@ def test_the_documented_commands_run(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_options_and_links_exist(page):
     commands = typer.main.get_command(app).commands
-    for line in re.findall(r"^(?:\$ )?(dcase-asd .*)", "".join(text for _, _, text in blocks(page)), re.M):
+    code = "".join(text for _, _, text in blocks(page)).replace("\\\n", "")
+    for line in re.findall(r"^(?:\$ )?(dcase-asd .*)", code, re.M):
         _, name, *words = shlex.split(line, comments=True)
         known = {option for parameter in commands[name].params for option in parameter.opts}
         assert {word for word in words if word.startswith("--")} <= known, line

@@ -9,9 +9,7 @@ from dcase_asd.challenge.score_files import read_decisions
 from dcase_asd.devices import gains_from_bf16
 from dcase_asd.networks.specs import ProtoPNetSpec
 from dcase_asd.training import side_by_side
-from tests.helpers import ALL_TESTS
-
-long_training = pytest.mark.skipif(not ALL_TESTS, reason="trains for minutes; .ci/run includes it")
+from tests.helpers import slow
 
 
 @pytest.mark.parametrize("recipe", ["spectral-knn", "spectral-fusion"])
@@ -30,14 +28,14 @@ def test_spectral_knns_decisions_hold_on_the_real_valve(real_data):
     assert flagged["anomaly"] >= 0.7
 
 
-@long_training
+@slow
 def test_the_autoencoder_is_near_the_official_baselines_figures(real_data):
     run("dense-ae", 2020, real_data(2020))
     scores = {system.name: system.official_score for system in run("dense-ae-mahalanobis").leaderboard.systems}
     assert scores == pytest.approx({"dense-ae": 0.554, "dense-ae-mahalanobis": 0.560}, abs=0.08)  # seeds give 51 to 62
 
 
-@long_training
+@slow
 @pytest.mark.skipif(not gains_from_bf16(torch.device("cpu")), reason="this processor trains in fp32 anyway")
 def test_bf16_detects_as_fp32_does_within_the_spread_over_seeds(real_data, monkeypatch):
     monkeypatch.setattr(side_by_side, "can_be_sent", lambda _: False)  # a worker would not see the patch below
@@ -51,7 +49,7 @@ def test_bf16_detects_as_fp32_does_within_the_spread_over_seeds(real_data, monke
     assert abs(fast.official_score - plain.official_score) < plain.spread
 
 
-@long_training
+@slow
 def test_lenet_hears_faulty_sliders_after_eight_epochs(real_data):
     outcome = run("lenet-mixup", 2021, real_data(2021), epochs=8, machines=["slider"])
     assert outcome.leaderboard.systems[0].auc > 0.6

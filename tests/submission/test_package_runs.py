@@ -18,7 +18,7 @@ from dcase_asd.steps.run import run
 from dcase_asd.steps.score import score
 from dcase_asd.steps.train import train
 from dcase_asd.steps.validate import validate
-from tests.helpers import own_recordings
+from tests.helpers import own_recordings, slow
 
 RECIPE = "spectral-knn"
 
@@ -35,9 +35,9 @@ def audio(desk, tiny_data):
     return folder
 
 
-@pytest.mark.parametrize("year", EDITIONS)
-def test_each_edition_goes_from_audio_to_a_valid_archive(desk, year, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # on such short clips, threads only wait for each other
+# Until 2022, a whole evaluation set has thousands of clips.
+@pytest.mark.parametrize("year", [pytest.param(year, marks=slow if year <= "2022" else ()) for year in EDITIONS])
+def test_each_edition_goes_from_audio_to_a_valid_archive(desk, year):
     edition, audio = EDITIONS[year], desk / "audio"
     generate(audio, year, parts=["eval"], training_clips=6, test_clips=None, seconds=0.1)
     generate(audio, year, parts=["dev"], machines=["fan"], training_clips=6, test_clips=8, seconds=0.1)

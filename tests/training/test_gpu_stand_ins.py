@@ -30,7 +30,7 @@ def on_streams(monkeypatch):
     for name in ("Stream", "current_stream", "set_stream"):
         monkeypatch.setattr(torch.cuda, name, lambda _: object())
     monkeypatch.setattr(
-        side_by_side, "_here_then_in_workers", lambda jobs, session, *_: train_on_streams(jobs, session)
+        side_by_side, "_in_workers_unless_short", lambda jobs, session, *_: train_on_streams(jobs, session)
     )
 
     def train(jobs, free_bytes=10**9):
