@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ def check_audio(path: Path) -> AudioFormat:
     """Refuses a file that is damaged, incomplete, or outside the limits."""
     if path.stat().st_size == 0:  # this also tells a missing file, which the readers would call unreadable
         raise unreadable(path, "it is empty")
-    found = (streamed_audio if _needs_ffmpeg(path) else seekable_audio).check(path)
+    found = _reader(path).check(path)
     if found.samples < MIN_SECONDS * found.rate:
         raise UserError(f"{path}: too short; it has {found.samples} samples, and a clip needs {MIN_SECONDS} s.")
     return found
@@ -48,8 +49,7 @@ def read_audio(segment: Segment, channels: Sequence[int] = (0,), *, smooth_ends:
 
     :param smooth_ends: take any DC offset out while resampling, which would turn it into a click at each end.
     """
-    reader = streamed_audio if _needs_ffmpeg(segment.file) else seekable_audio
-    stored, rate = segment.sound or reader.read(segment.file, segment.start, segment.stop)
+    stored, rate = segment.sound or _reader(segment.file).read(segment.file, segment.start, segment.stop)
     if max(channels) >= stored.shape[1]:
         raise MissingChannelError(stored.shape[1])
     samples = np.empty((len(channels), len(stored)), np.float32)
@@ -66,20 +66,21 @@ def read_audio(segment: Segment, channels: Sequence[int] = (0,), *, smooth_ends:
 
 def with_sound(segments: Iterable[Segment]) -> Iterator[Segment]:
     """The segments, with their samples if their file can only be read from its start. That is done once."""
-    for (file, is_decoded_here), run in groupby(segments, lambda one: (one.file, _needs_decoding(one))):
+    for (file, is_unread_span), run in groupby(segments, lambda one: (one.file, _is_unread_span(one))):
         own = list(run)
-        if is_decoded_here:
+        if is_unread_span and _reader(file) is streamed_audio:
             sounds = streamed_audio.read_spans(file, [(one.start, one.stop) for one in own])
             yield from (one._replace(sound=sound) for one, sound in zip(own, sounds, strict=True))
         else:
             yield from own
 
 
-def _needs_decoding(segment: Segment) -> bool:
-    return segment.stop is not None and segment.sound is None and _needs_ffmpeg(segment.file)
+def _is_unread_span(segment: Segment) -> bool:
+    return segment.stop is not None and segment.sound is None
 
 
-def _needs_ffmpeg(path: Path) -> bool:
+def _reader(path: Path) -> ModuleType:
+    """A FLAC file is opened to decide."""
     if path.suffix.lower() == ".flac":
-        return not seekable_audio.is_flac_of_known_length(path)
-    return path.suffix.lower() not in seekable_audio.SUFFIXES
+        return seekable_audio if seekable_audio.is_flac_of_known_length(path) else streamed_audio
+    return seekable_audio if path.suffix.lower() in seekable_audio.SUFFIXES else streamed_audio
