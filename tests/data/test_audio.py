@@ -7,6 +7,7 @@ import pytest
 import soundfile
 
 from dcase_asd import UserError, predict, prepare, run
+from dcase_asd.data import streamed_audio
 from dcase_asd.data.audio import inspect_audio, read_audio
 from dcase_asd.data.dataset import Segment
 from dcase_asd.features.channels import read_signal
@@ -137,6 +138,7 @@ def test_a_tag_in_an_old_encoding_does_not_matter():
     path = Path("a.flac")
     path.write_bytes(path.read_bytes().replace(b"L-fter", "Lüfter".encode("latin-1")))
     assert inspect_audio(path).samples == 16000
+    assert streamed_audio.check(path).samples == 16000
 
 
 @pytest.mark.parametrize("share", [0.1, 0.5, 0.95])
