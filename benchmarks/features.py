@@ -14,7 +14,7 @@ import numpy as np
 from dcase_asd.data.dataset import Segment
 from dcase_asd.features.extraction import extract
 from dcase_asd.features.log_mel import LogMel
-from dcase_asd.progress import SILENT
+from dcase_asd.support.progress import SILENT
 
 
 def ours(paths: list[Path]) -> None:

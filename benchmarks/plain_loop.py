@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from dcase_asd.detectors.detector import Detector
+from dcase_asd.detection.detector import Detector
 from dcase_asd.networks.base import Batch
 from dcase_asd.networks.specs import Shape
 from dcase_asd.workspace.model_file import load_model

@@ -33,7 +33,7 @@ def dense_ae(bench: Bench) -> None:
 
 
 def network(bench: Bench, recipe: str) -> None:
-    from dcase_asd.detectors.records import DetectorRecord
+    from dcase_asd.detection.records import DetectorRecord
     from dcase_asd.workspace.model_file import read_model_record
 
     year, windows, machines, clips = NETWORKS[recipe]

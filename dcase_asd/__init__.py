@@ -5,32 +5,32 @@ from typing import TYPE_CHECKING
 
 # Imported on first use: the command line passes through here, and must not wait for torch.
 _HOMES = {
-    "prepare": "steps.prepare",
-    "train": "steps.train",
-    "score": "steps.score",
-    "threshold": "steps.score",
-    "evaluate": "steps.evaluate",
-    "package": "steps.package",
-    "run": "steps.run",
-    "demo": "steps.demo",
-    "validate": "steps.validate",
-    "predict": "steps.predict",
-    "explain": "steps.explain",
-    "report": "steps.report",
-    "write_report_material": "steps.report_material",
-    "sweep": "steps.sweep",
-    "cache": "steps.cache",
-    "embed": "steps.embed",
-    "embeddings": "steps.embed",
-    "fuse": "steps.fuse",
-    "recipes": "steps.recipes",
-    "score_frame": "steps.frames",
-    "held_out_frame": "steps.frames",
+    "prepare": "commands.prepare",
+    "train": "commands.train",
+    "score": "commands.score",
+    "threshold": "commands.score",
+    "evaluate": "commands.evaluate",
+    "package": "commands.package",
+    "run": "commands.run",
+    "demo": "commands.demo",
+    "validate": "commands.validate",
+    "predict": "commands.predict",
+    "explain": "commands.explain",
+    "report": "commands.report",
+    "write_report_material": "commands.report_material",
+    "sweep": "commands.sweep",
+    "cache": "commands.cache",
+    "embed": "commands.embed",
+    "embeddings": "commands.embed",
+    "fuse": "commands.fuse",
+    "recipes": "commands.recipes",
+    "score_frame": "commands.frames",
+    "held_out_frame": "commands.frames",
     "leaderboard_frame": "evaluation.tables",
     "generate": "data.synthetic",
-    "load_plugin": "plugins",
+    "load_plugin": "support.plugins",
     "progress_bars": "cli.console",
-    "UserError": "errors",
+    "UserError": "support.errors",
     "Features": "features.base",
     "Batch": "networks.base",
     "Classifier": "networks.base",
@@ -38,15 +38,37 @@ _HOMES = {
     "ClassifierSpec": "networks.specs",
     "NetworkSpec": "networks.specs",
     "Shape": "networks.specs",
-    "Bank": "scoring.base",
-    "Scorer": "scoring.base",
+    "Bank": "detection.scorers.base",
+    "Scorer": "detection.scorers.base",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from dcase_asd.cli.console import progress_bars as progress_bars
+    from dcase_asd.commands.cache import cache as cache
+    from dcase_asd.commands.demo import demo as demo
+    from dcase_asd.commands.embed import embed as embed
+    from dcase_asd.commands.embed import embeddings as embeddings
+    from dcase_asd.commands.evaluate import evaluate as evaluate
+    from dcase_asd.commands.explain import explain as explain
+    from dcase_asd.commands.frames import held_out_frame as held_out_frame
+    from dcase_asd.commands.frames import score_frame as score_frame
+    from dcase_asd.commands.fuse import fuse as fuse
+    from dcase_asd.commands.package import package as package
+    from dcase_asd.commands.predict import predict as predict
+    from dcase_asd.commands.prepare import prepare as prepare
+    from dcase_asd.commands.recipes import recipes as recipes
+    from dcase_asd.commands.report import report as report
+    from dcase_asd.commands.report_material import write_report_material as write_report_material
+    from dcase_asd.commands.run import run as run
+    from dcase_asd.commands.score import score as score
+    from dcase_asd.commands.score import threshold as threshold
+    from dcase_asd.commands.sweep import sweep as sweep
+    from dcase_asd.commands.train import train as train
+    from dcase_asd.commands.validate import validate as validate
     from dcase_asd.data.synthetic import generate as generate
-    from dcase_asd.errors import UserError as UserError
+    from dcase_asd.detection.scorers.base import Bank as Bank
+    from dcase_asd.detection.scorers.base import Scorer as Scorer
     from dcase_asd.evaluation.tables import leaderboard_frame as leaderboard_frame
     from dcase_asd.features.base import Features as Features
     from dcase_asd.networks.base import Batch as Batch
@@ -55,30 +77,8 @@ if TYPE_CHECKING:
     from dcase_asd.networks.specs import ClassifierSpec as ClassifierSpec
     from dcase_asd.networks.specs import NetworkSpec as NetworkSpec
     from dcase_asd.networks.specs import Shape as Shape
-    from dcase_asd.plugins import load_plugin as load_plugin
-    from dcase_asd.scoring.base import Bank as Bank
-    from dcase_asd.scoring.base import Scorer as Scorer
-    from dcase_asd.steps.cache import cache as cache
-    from dcase_asd.steps.demo import demo as demo
-    from dcase_asd.steps.embed import embed as embed
-    from dcase_asd.steps.embed import embeddings as embeddings
-    from dcase_asd.steps.evaluate import evaluate as evaluate
-    from dcase_asd.steps.explain import explain as explain
-    from dcase_asd.steps.frames import held_out_frame as held_out_frame
-    from dcase_asd.steps.frames import score_frame as score_frame
-    from dcase_asd.steps.fuse import fuse as fuse
-    from dcase_asd.steps.package import package as package
-    from dcase_asd.steps.predict import predict as predict
-    from dcase_asd.steps.prepare import prepare as prepare
-    from dcase_asd.steps.recipes import recipes as recipes
-    from dcase_asd.steps.report import report as report
-    from dcase_asd.steps.report_material import write_report_material as write_report_material
-    from dcase_asd.steps.run import run as run
-    from dcase_asd.steps.score import score as score
-    from dcase_asd.steps.score import threshold as threshold
-    from dcase_asd.steps.sweep import sweep as sweep
-    from dcase_asd.steps.train import train as train
-    from dcase_asd.steps.validate import validate as validate
+    from dcase_asd.support.errors import UserError as UserError
+    from dcase_asd.support.plugins import load_plugin as load_plugin
 else:
 
     def __getattr__(name: str) -> object:

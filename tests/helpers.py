@@ -10,7 +10,7 @@ import pytest
 import soundfile
 
 from dcase_asd.challenge.score_files import read_scores
-from dcase_asd.recipe.loading import builtin_recipes
+from dcase_asd.detection.recipe.loading import builtin_recipes
 
 ROOT = Path(__file__).parents[1]
 ALL_TESTS = bool(os.environ.get("DCASE_ASD_ALL_TESTS"))  # CI sets it

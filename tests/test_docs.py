@@ -14,7 +14,7 @@ import typer
 import dcase_asd
 from dcase_asd import generate
 from dcase_asd.cli.app import app
-from dcase_asd.recipe.loading import builtin_recipes
+from dcase_asd.detection.recipe.loading import builtin_recipes
 from tests.helpers import ROOT, own_recordings, tone, write_audio
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

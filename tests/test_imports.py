@@ -3,8 +3,8 @@ import ast
 from tests.helpers import ROOT
 
 LAYERS = [
-    *("challenge", "data", "encoders", "features", "scoring", "networks", "training", "recipe", "detectors"),
-    *("workspace", "pipeline", "evaluation", "fusing", "explanation", "html_report", "steps", "cli"),
+    *("support", "challenge", "data", "features", "networks", "monitoring", "detection", "workspace"),
+    *("evaluation", "commands", "cli"),
 ]
 
 

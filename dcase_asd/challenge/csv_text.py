@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from dcase_asd.challenge.locations import Location, read_bytes
-from dcase_asd.errors import UserError
+from dcase_asd.support.errors import UserError
 
 MAX_BYTES = 2**24
 MAX_LINES = 250_000

@@ -5,8 +5,8 @@ from pathlib import Path
 import yaml
 
 from dcase_asd.challenge.editions import EDITIONS, Edition
-from dcase_asd.errors import UserError, listing
-from dcase_asd.yaml_files import checked, read_yaml
+from dcase_asd.support.errors import UserError, listing
+from dcase_asd.support.yaml_files import checked, read_yaml
 
 LATEST = max(EDITIONS.values(), key=lambda edition: edition.name)
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, NamedTuple, Protocol, Self
 
 from pydantic import Field, model_validator
 
-from dcase_asd.errors import UserError, listing, unknown
-from dcase_asd.yaml_files import Schema
+from dcase_asd.support.errors import UserError, listing, unknown
+from dcase_asd.support.yaml_files import Schema
 
 Part = Literal["dev", "eval"]
 Domain = Literal["source", "target"]

@@ -12,7 +12,7 @@ from dcase_asd.challenge.locations import Location, files_in
 from dcase_asd.challenge.names import parse_clip_name
 from dcase_asd.challenge.score_files import read_decisions
 from dcase_asd.challenge.system_files import FileName, likely_editions, parse_file_name
-from dcase_asd.errors import UserError, bulleted, listing
+from dcase_asd.support.errors import UserError, bulleted, listing
 
 _LABELS, _DOMAINS, _LABELLED_NAMES = _FOLDERS = ("ground_truth_data", "ground_truth_domain", "ground_truth_attributes")
 

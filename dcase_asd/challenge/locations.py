@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 from os import walk
 from pathlib import Path, PurePosixPath
 
-from dcase_asd.errors import UserError
-from dcase_asd.zips import DAMAGE, MAX_ENTRIES, SAFE_METHODS, ZipTooLargeError, open_zip
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.zips import DAMAGE, MAX_ENTRIES, SAFE_METHODS, ZipTooLargeError, open_zip
 
 Location = Path | zipfile.Path
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from dcase_asd.challenge.csv_text import csv_bytes, filled_rows, original_text, read_rows
 from dcase_asd.challenge.locations import Location
-from dcase_asd.errors import UserError, bulleted
+from dcase_asd.support.errors import UserError, bulleted
 
 _CLIP_NAME = re.compile(r"\.(wav|flac)\s*$|(section|id)_\d\d_", re.I)
 _WORDS = {"true": 1.0, "false": 0.0}

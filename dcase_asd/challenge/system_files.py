@@ -10,8 +10,8 @@ from dcase_asd.challenge.editions import EDITIONS, PARTS, Domain, Edition, Group
 from dcase_asd.challenge.locations import Location
 from dcase_asd.challenge.names import FileKind, file_name
 from dcase_asd.challenge.score_files import read_scores
-from dcase_asd.errors import UserError, bulleted, listing
-from dcase_asd.yaml_files import checked
+from dcase_asd.support.errors import UserError, bulleted, listing
+from dcase_asd.support.yaml_files import checked
 
 _CLAIMS_TO_BE_A_RESULT = re.compile(r"(anomaly_score|decision_result)_.*\.csv", re.I)
 _FILE_NAME = re.compile(

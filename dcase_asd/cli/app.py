@@ -20,7 +20,7 @@ from dcase_asd.cli.recipes import recipes
 from dcase_asd.cli.report import report
 from dcase_asd.cli.sweep import sweep
 from dcase_asd.cli.validate import validate
-from dcase_asd.errors import UserError
+from dcase_asd.support.errors import UserError
 
 app = typer.Typer(
     name="dcase-asd",

@@ -25,7 +25,7 @@ def cache(
     from rich.filesize import decimal
 
     from dcase_asd.cli.console import console, number_column, progress_bars, say, table
-    from dcase_asd.steps.cache import ID_LENGTH, cache
+    from dcase_asd.commands.cache import ID_LENGTH, cache
 
     with progress_bars() as progress:
         contents = cache(free=free or (), workspace=workspace, progress=progress)

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from dcase_asd.progress import Progress, Task
+from dcase_asd.support.progress import Progress, Task
 
 _PIPED_WIDTH = 200
 _SECONDS_BETWEEN_LOG_LINES = 15

@@ -22,7 +22,7 @@ def demo(
 
     from dcase_asd.cli.console import progress_bars, say
     from dcase_asd.cli.leaderboard import print_leaderboard
-    from dcase_asd.steps.demo import demo
+    from dcase_asd.commands.demo import demo
 
     with progress_bars() as progress:
         result = demo(output, device=device.value, progress=progress)

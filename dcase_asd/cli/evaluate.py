@@ -6,9 +6,16 @@ from typing import Annotated
 
 import typer
 
-from dcase_asd.cli.options import EditionOption, JsonOption, MachinesOption, Part, WorkspaceOption, YearOption
-from dcase_asd.cli.session import call_step
-from dcase_asd.options import takes
+from dcase_asd.cli.options import (
+    EditionOption,
+    JsonOption,
+    MachinesOption,
+    Part,
+    WorkspaceOption,
+    YearOption,
+    call_step,
+)
+from dcase_asd.support.options import takes
 
 PathsArgument = Annotated[
     list[Path] | None,
@@ -71,8 +78,8 @@ def evaluate(options: EvaluateOptions) -> None:
       dcase-asd evaluate --year 2021 --by-machine
       dcase-asd evaluate submission.zip --ground-truth dcase2022_evaluator
     """
+    from dcase_asd.commands.evaluate import evaluate
     from dcase_asd.evaluation.as_json import as_json
-    from dcase_asd.steps.evaluate import evaluate
 
     board = call_step(evaluate, options)
     if options.as_json:

@@ -39,7 +39,7 @@ def fuse(
     """
     from dcase_asd.cli.console import progress_bars, say
     from dcase_asd.cli.summaries import print_decisions
-    from dcase_asd.steps.fuse import fuse
+    from dcase_asd.commands.fuse import fuse
 
     try:
         numbers = [float(weight) for weight in weights.split(",")] if weights else []

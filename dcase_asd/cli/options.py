@@ -1,10 +1,14 @@
 """The options that several commands share."""
 
-from enum import StrEnum
+from collections.abc import Callable
+from enum import Enum, StrEnum
+from inspect import signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
+
+Result = TypeVar("Result")
 
 
 class Device(StrEnum):
@@ -20,7 +24,7 @@ class Part(StrEnum):
 
 
 def recipe_names() -> list[str]:
-    from dcase_asd.recipe.loading import builtin_recipes
+    from dcase_asd.detection.recipe.loading import builtin_recipes
 
     return list(builtin_recipes())
 
@@ -87,3 +91,16 @@ EditionOption = Annotated[
     Path | None,
     typer.Option("--edition", metavar="FILE", help="The rules of an edition that this release does not know."),
 ]
+
+
+def call_step(step: Callable[..., Result], options: object) -> Result:
+    """Pass the step those of the options that it has a parameter for. Options that were not given are left out."""
+    from dcase_asd.cli.console import progress_bars
+
+    arguments = {
+        name: value.value if isinstance(value, Enum) else value
+        for name, value in vars(options).items()
+        if value is not None and name in signature(step).parameters
+    }
+    with progress_bars() as progress:
+        return step(**arguments, progress=progress)

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dcase_asd.cli.options import EditionOption, PluginsOption, WorkspaceOption
-from dcase_asd.cli.session import call_step
+from dcase_asd.cli.options import EditionOption, PluginsOption, WorkspaceOption, call_step
 from dcase_asd.cli.validate import show_faults
-from dcase_asd.options import takes
+from dcase_asd.support.options import takes
 
 if TYPE_CHECKING:
-    from dcase_asd.steps.package import Submission
+    from dcase_asd.commands.package import Submission
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def package(options: PackageOptions) -> None:
       dcase-asd package --year 2021 --recipe lenet-mixup --team team.yaml --report report.pdf
     """
     from dcase_asd.cli.console import say
-    from dcase_asd.steps.package import Submission, package
+    from dcase_asd.commands.package import Submission, package
 
     written = call_step(package, options)
     if isinstance(written, Submission):

@@ -17,10 +17,10 @@ from dcase_asd.cli.options import (
     SettingsOption,
     WorkspaceOption,
     YearOption,
+    call_step,
 )
 from dcase_asd.cli.prepare import DataOptions
-from dcase_asd.cli.session import call_step
-from dcase_asd.options import takes
+from dcase_asd.support.options import takes
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def train(options: RecipeOptions) -> None:
       dcase-asd train --recipe lenet-mixup --year 2021
     """
     from dcase_asd.cli.summaries import print_models
-    from dcase_asd.steps.train import train
+    from dcase_asd.commands.train import train
 
     print_models(call_step(train, options))
 
@@ -64,7 +64,7 @@ def score(options: RecipeOptions) -> None:
       dcase-asd score --recipe lenet-mixup --year 2021
     """
     from dcase_asd.cli.summaries import print_files
-    from dcase_asd.steps.score import score
+    from dcase_asd.commands.score import score
 
     print_files(call_step(score, options), decisions=False)
 
@@ -78,7 +78,7 @@ def threshold(options: RecipeOptions) -> None:
       dcase-asd threshold --recipe lenet-mixup --year 2021 --set threshold.quantile=0.95
     """
     from dcase_asd.cli.summaries import print_decisions
-    from dcase_asd.steps.score import threshold
+    from dcase_asd.commands.score import threshold
 
     print_decisions(*call_step(threshold, options))
 
@@ -97,7 +97,7 @@ def embed(options: EmbedOptions) -> None:
       dcase-asd embed --recipe spectral-knn --output embeddings/
     """
     from dcase_asd.cli.console import say
-    from dcase_asd.steps.embed import embed
+    from dcase_asd.commands.embed import embed
 
     say(f"Wrote {len(call_step(embed, options)):,} embeddings below {options.output}")
 
@@ -113,7 +113,7 @@ def run(options: RunOptions) -> None:
     from dcase_asd.cli.console import say
     from dcase_asd.cli.leaderboard import print_leaderboard
     from dcase_asd.cli.summaries import print_clips_taken, print_decisions, print_training_sound
-    from dcase_asd.steps.run import run
+    from dcase_asd.commands.run import run
 
     outcome = call_step(run, options)
     print_clips_taken(outcome.run.dataset)

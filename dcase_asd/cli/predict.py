@@ -15,13 +15,13 @@ from dcase_asd.cli.options import (
     SeedOption,
     WorkspaceOption,
     YearOption,
+    call_step,
 )
-from dcase_asd.cli.session import call_step
-from dcase_asd.options import takes
-from dcase_asd.times import clock_time
+from dcase_asd.support.options import takes
+from dcase_asd.support.times import clock_time
 
 if TYPE_CHECKING:
-    from dcase_asd.pipeline.recordings import Prediction, Window
+    from dcase_asd.commands.listening import Prediction, Window
 
 _EVENT_STATUS = 3  # 1 is an error, and 2 a wrong option
 
@@ -80,7 +80,7 @@ def predict(options: PredictOptions) -> None:
     """
     import json
 
-    from dcase_asd.steps.predict import failure_of, predict_each
+    from dcase_asd.commands.predict import failure_of, predict_each
 
     predictions = call_step(predict_each, options)
     if options.as_json:
@@ -106,7 +106,7 @@ def explain(options: ExplainOptions) -> None:
       dcase-asd explain dev_data/valve/test/anomaly_id_00_00000003.wav --recipe protopnet
     """
     from dcase_asd.cli.console import say
-    from dcase_asd.steps.explain import explain
+    from dcase_asd.commands.explain import explain
 
     explanation = call_step(explain, options)
     _print_predictions([explanation.prediction])

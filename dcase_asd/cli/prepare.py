@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from dcase_asd.cli.options import EditionOption, MachinesOption, Part, WorkspaceOption
-from dcase_asd.cli.session import call_step
-from dcase_asd.options import takes
+from dcase_asd.cli.options import EditionOption, MachinesOption, Part, WorkspaceOption, call_step
+from dcase_asd.support.options import takes
 
 
 def _folders(what: str) -> typer.models.OptionInfo:
@@ -60,6 +59,6 @@ def prepare(options: PrepareOptions) -> None:
       dcase-asd prepare --name my-pump --data recordings
     """
     from dcase_asd.cli.summaries import print_dataset
-    from dcase_asd.steps.prepare import prepare
+    from dcase_asd.commands.prepare import prepare
 
     print_dataset(call_step(prepare, options))

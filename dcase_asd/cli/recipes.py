@@ -23,7 +23,7 @@ def recipes(
       dcase-asd recipes lenet-mixup > my-lenet.yaml
     """
     from dcase_asd.cli.console import console, printable, table
-    from dcase_asd.steps.recipes import recipes
+    from dcase_asd.commands.recipes import recipes
 
     if name is None:
         listed = table("Built-in recipes", "Name", "What it is")

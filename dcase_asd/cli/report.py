@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from dcase_asd.cli.evaluate import SystemOptions
-from dcase_asd.cli.session import call_step
-from dcase_asd.options import takes
+from dcase_asd.cli.options import call_step
+from dcase_asd.support.options import takes
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,6 @@ def report(options: ReportOptions) -> None:
       dcase-asd report --year 2021 --output results.html
     """
     from dcase_asd.cli.console import say
-    from dcase_asd.steps.report import report
+    from dcase_asd.commands.report import report
 
     say(f"Wrote {call_step(report, options)}. Open it in a browser.")

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from dcase_asd.challenge.editions import DOMAINS, PARTS, Section
 from dcase_asd.cli.console import console, number_column, say, table
+from dcase_asd.commands.runs.decisions import Decisions
 from dcase_asd.data.dataset import SAMPLE_RATE, Dataset
 from dcase_asd.data.own_layout import clip_role
-from dcase_asd.detectors.records import DetectorRecord
-from dcase_asd.errors import bulleted, listing
-from dcase_asd.pipeline.decisions import Decisions
+from dcase_asd.detection.records import DetectorRecord
+from dcase_asd.support.errors import bulleted, listing
 from dcase_asd.workspace.run import Run
 
 

@@ -51,8 +51,8 @@ def sweep(
     """
     from dcase_asd.cli.console import progress_bars
     from dcase_asd.cli.leaderboard import print_leaderboard
-    from dcase_asd.errors import UserError, bulleted
-    from dcase_asd.steps.sweep import sweep
+    from dcase_asd.commands.sweep import sweep
+    from dcase_asd.support.errors import UserError, bulleted
 
     with progress_bars() as progress:
         result = sweep(

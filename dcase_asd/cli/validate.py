@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from dcase_asd.challenge.submission.faults import Fault
-    from dcase_asd.steps.validate import Validation
+    from dcase_asd.commands.validate import Validation
 
 
 def validate(
@@ -35,7 +35,7 @@ def validate(
     Example:
       dcase-asd validate submissions/Lastname_Institute_task2_2021.zip
     """
-    from dcase_asd.steps.validate import validate as check
+    from dcase_asd.commands.validate import validate as check
 
     result = check(path, year=year, edition=edition, workspace=workspace, rehearsal=rehearsal)
     if as_json:
@@ -49,7 +49,7 @@ def validate(
 
 def show_faults(title: str, faults: "Sequence[Fault]", style: str) -> None:
     from dcase_asd.cli.console import say
-    from dcase_asd.steps.validate import fault_lines
+    from dcase_asd.commands.validate import fault_lines
 
     if faults:
         say(f"{title} ({len(faults)}):", style)

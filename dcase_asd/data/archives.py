@@ -7,10 +7,10 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from dcase_asd.errors import UserError
-from dcase_asd.files import PARTIAL_SUFFIX, fingerprint
-from dcase_asd.progress import Progress, Task
-from dcase_asd.zips import DAMAGE, MAX_ENTRIES, SAFE_METHODS, ZipTooLargeError, open_zip
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.files import PARTIAL_SUFFIX, fingerprint
+from dcase_asd.support.progress import Progress, Task
+from dcase_asd.support.zips import DAMAGE, MAX_ENTRIES, SAFE_METHODS, ZipTooLargeError, open_zip
 
 MAX_UNPACKED_BYTES = 64 * 2**30
 MAX_DEPTH = 32

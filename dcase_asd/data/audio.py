@@ -11,8 +11,8 @@ import numpy as np
 from dcase_asd.data import seekable_audio, streamed_audio
 from dcase_asd.data.dataset import SAMPLE_RATE, Segment
 from dcase_asd.data.samples import AudioFormat, Samples, unreadable
-from dcase_asd.errors import UserError
-from dcase_asd.files import file_digest
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.files import file_digest
 
 AUDIO_SUFFIXES = (*seekable_audio.SUFFIXES, *streamed_audio.SUFFIXES)
 MIN_SECONDS = 0.1

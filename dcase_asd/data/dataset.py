@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from dcase_asd.challenge.editions import Domain, Edition, Group, Part, Section
 from dcase_asd.challenge.names import Split
-from dcase_asd.errors import UserError, unknown
-from dcase_asd.files import fingerprint
+from dcase_asd.support.errors import UserError, unknown
+from dcase_asd.support.files import fingerprint
 
 if TYPE_CHECKING:
     from dcase_asd.data.samples import Sound

@@ -13,10 +13,9 @@ from dcase_asd.challenge.names import evaluation_clip_names, group_stem
 from dcase_asd.data.archives import release_of
 from dcase_asd.data.dataset import choose_machines
 from dcase_asd.data.transfer import RemoteFile, fetch_file, fetch_small, open_session
-from dcase_asd.errors import UserError, listing
-from dcase_asd.files import fingerprint, write_atomically
-from dcase_asd.locks import locked
-from dcase_asd.progress import Progress
+from dcase_asd.support.errors import UserError, listing
+from dcase_asd.support.files import fingerprint, locked, write_atomically
+from dcase_asd.support.progress import Progress
 
 ZENODO_VARIABLE = "DCASE_ASD_ZENODO_URL"
 GITHUB_VARIABLE = "DCASE_ASD_GITHUB_RAW_URL"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from dcase_asd.challenge.editions import DOMAINS, Edition, Part, Section
 from dcase_asd.challenge.names import USUAL_EVALUATION_COUNT, ClipName, parse_clip_name
 from dcase_asd.data.layout import SPLIT_FOLDERS
-from dcase_asd.yaml_files import checked
+from dcase_asd.support.yaml_files import checked
 
 _SECTIONS = {"section_word": "section"}
 _PART_FOLDER = re.compile(r"(?P<dev>dev(elopment)?)(?![a-z])|(eval(uation)?|additional)(?![a-z])", re.I)

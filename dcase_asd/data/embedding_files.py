@@ -9,8 +9,8 @@ from tokenize import TokenError
 import numpy as np
 from numpy.typing import NDArray
 
-from dcase_asd.errors import UserError
-from dcase_asd.files import digest, read_limited
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.files import digest, read_limited
 
 SUFFIX = ".npy"
 MAX_BYTES = 2**24

@@ -10,8 +10,8 @@ from dcase_asd.data.dataset import Clip, Dataset, StoredFile
 from dcase_asd.data.embedding_files import SUFFIX, inspect_embedding, is_embedding, misshapen
 from dcase_asd.data.layout import SPLIT_FOLDERS, SUPPLEMENTAL_FOLDER, walk
 from dcase_asd.data.own_layout import clip_role, role_of
-from dcase_asd.errors import UserError, bulleted, listing
-from dcase_asd.files import file_state
+from dcase_asd.support.errors import UserError, bulleted, listing
+from dcase_asd.support.files import file_state
 
 
 def embedding_path(clip: Clip, dataset: Dataset) -> str:

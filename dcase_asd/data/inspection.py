@@ -11,10 +11,10 @@ from dcase_asd.data.dataset import Clip, Dataset
 from dcase_asd.data.embedding_files import inspect_embedding, is_embedding, misshapen
 from dcase_asd.data.layout import Placement
 from dcase_asd.data.own_layout import Role
-from dcase_asd.errors import UserError, bulleted
-from dcase_asd.files import file_state
-from dcase_asd.parallel import threaded_map
-from dcase_asd.progress import Progress
+from dcase_asd.support.errors import UserError, bulleted
+from dcase_asd.support.files import file_state
+from dcase_asd.support.parallel import threaded_map
+from dcase_asd.support.progress import Progress
 
 
 class Source(NamedTuple):

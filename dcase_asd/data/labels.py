@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dcase_asd.challenge.csv_text import filled_rows, read_rows
 from dcase_asd.data.dataset import Clip
-from dcase_asd.errors import UserError, bulleted
+from dcase_asd.support.errors import UserError, bulleted
 
 HIDDEN_ATTRIBUTES = ("", "noAttribute")
 

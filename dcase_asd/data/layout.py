@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dcase_asd.challenge.editions import Domain, Edition, Part
 from dcase_asd.challenge.names import ClipName, Split, labelled_clip_name, parse_clip_name
-from dcase_asd.errors import unknown
+from dcase_asd.support.errors import unknown
 
 WORKSPACE_MARKER = "dcase-workspace.json"
 SYNTHETIC_MARKER = "SYNTHETIC.txt"

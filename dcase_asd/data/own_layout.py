@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from dcase_asd.challenge.editions import Section
 from dcase_asd.data.dataset import Clip
 from dcase_asd.data.layout import Placement
-from dcase_asd.errors import UserError, bulleted
+from dcase_asd.support.errors import UserError, bulleted
 
 Role = Literal["train", "normal", "test", "test-normal", "test-faulty", "ignore"]
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dcase_asd.errors import UserError
+from dcase_asd.support.errors import UserError
 
 Samples = NDArray[np.float32]
 Sound = tuple[NDArray[Any], int]  # floats or 16-bit integers shaped (samples, channels), and their rate

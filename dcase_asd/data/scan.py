@@ -21,9 +21,9 @@ from dcase_asd.data.labels import with_labels
 from dcase_asd.data.layout import Placement
 from dcase_asd.data.own_layout import EXPECTED_LAYOUT, OwnFile, place_own
 from dcase_asd.data.windowing import cut_into_segments, require_short_enough
-from dcase_asd.errors import UserError, bulleted, listing
-from dcase_asd.progress import Progress
-from dcase_asd.zips import DAMAGE, ZipTooLargeError, open_zip
+from dcase_asd.support.errors import UserError, bulleted, listing
+from dcase_asd.support.progress import Progress
+from dcase_asd.support.zips import DAMAGE, ZipTooLargeError, open_zip
 
 _ATTRIBUTE_FILE = re.compile(r"attributes_\d\d\.csv", re.I)
 

@@ -16,8 +16,8 @@ from dcase_asd.data.samples import (
     require_within_limit,
     unreadable,
 )
-from dcase_asd.errors import UserError
-from dcase_asd.parallel import threaded_map
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.parallel import threaded_map
 
 SUFFIXES = (".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc")
 

@@ -19,9 +19,9 @@ from dcase_asd.challenge.names import (
 from dcase_asd.data.dataset import SAMPLE_RATE, choose_machines
 from dcase_asd.data.layout import SYNTHETIC_MARKER, SYNTHETIC_NOTICE
 from dcase_asd.data.machine_sounds import Machine, Motion
-from dcase_asd.files import atomic_writer, write_atomically
-from dcase_asd.parallel import threaded_map
-from dcase_asd.progress import SILENT, Progress
+from dcase_asd.support.files import atomic_writer, write_atomically
+from dcase_asd.support.parallel import threaded_map
+from dcase_asd.support.progress import SILENT, Progress
 
 _MOTIONS: dict[str, Motion] = {"slider": "sliding", "scanner": "sliding", "valve": "clicking", "sewing": "clicking"}
 

@@ -10,8 +10,8 @@ import requests
 from requests.adapters import HTTPAdapter
 from urllib3 import BaseHTTPResponse, Retry
 
-from dcase_asd.errors import UserError
-from dcase_asd.progress import Progress, Task
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.progress import Progress, Task
 
 MAX_SMALL_BYTES = 8 * 2**20
 

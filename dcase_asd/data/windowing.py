@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dcase_asd.challenge.editions import rows_by_section
 from dcase_asd.data.dataset import Clip
-from dcase_asd.errors import UserError
+from dcase_asd.support.errors import UserError
 
 SEGMENT_SECONDS = 10.0  # as in the challenge
 LONGEST_CLIP_SECONDS = 30.0  # a longer training recording is cut

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from dcase_asd.challenge.editions import Edition, Group
 from dcase_asd.challenge.names import evaluation_clip_names
-from dcase_asd.errors import listing
 from dcase_asd.evaluation.records import LabelledScores, SystemResult, TestSet
+from dcase_asd.support.errors import listing
 
 # Development files have 200 clips from 2022 on. Before that their sizes vary, and only this floor is checked.
 _DEVELOPMENT_CLIPS = 200

@@ -7,11 +7,11 @@ from dcase_asd.challenge.editions import Edition, Group
 from dcase_asd.challenge.ground_truth import GroundTruth, Label, labels_from_names
 from dcase_asd.challenge.locations import Location
 from dcase_asd.challenge.score_files import read_decisions, read_scores
-from dcase_asd.errors import listing
 from dcase_asd.evaluation.coverage import group_name
 from dcase_asd.evaluation.matching import labelled_scores, under_true_names
 from dcase_asd.evaluation.official import has_both_classes, section_result
 from dcase_asd.evaluation.records import SectionResult
+from dcase_asd.support.errors import listing
 
 
 @dataclass

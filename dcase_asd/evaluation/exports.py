@@ -8,7 +8,6 @@ from pathlib import Path
 import pandas as pd
 
 from dcase_asd.challenge.csv_text import safe_text
-from dcase_asd.errors import UserError
 from dcase_asd.evaluation.as_json import as_json
 from dcase_asd.evaluation.records import Leaderboard
 from dcase_asd.evaluation.tables import (
@@ -21,7 +20,8 @@ from dcase_asd.evaluation.tables import (
     machine_tables,
     ranking_table,
 )
-from dcase_asd.files import write_atomically
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.files import write_atomically
 
 _LATEX = {character: "\\" + character for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",

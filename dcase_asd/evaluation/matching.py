@@ -9,8 +9,8 @@ import numpy as np
 from dcase_asd.challenge.editions import DOMAINS, Group
 from dcase_asd.challenge.ground_truth import Label, clip_key
 from dcase_asd.challenge.locations import Location
-from dcase_asd.errors import UserError, bulleted, listing
 from dcase_asd.evaluation.records import LabelledScores
+from dcase_asd.support.errors import UserError, bulleted, listing
 
 Value = TypeVar("Value")
 

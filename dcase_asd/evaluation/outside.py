@@ -12,10 +12,10 @@ from dcase_asd.challenge.ground_truth import GroundTruth
 from dcase_asd.challenge.locations import files_in
 from dcase_asd.challenge.system_files import SystemFiles, find_systems
 from dcase_asd.data.dataset import choose_machines
-from dcase_asd.errors import UserError, bulleted
 from dcase_asd.evaluation.evaluator import Evaluator
 from dcase_asd.evaluation.records import RunResult, TestSet
-from dcase_asd.progress import Progress
+from dcase_asd.support.errors import UserError, bulleted
+from dcase_asd.support.progress import Progress
 
 _BASELINE_VARIANT = re.compile(r"(?:seed(\d{1,20}))?_?(.*)", re.S)
 

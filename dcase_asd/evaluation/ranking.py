@@ -7,7 +7,6 @@ from statistics import fmean, stdev
 
 from dcase_asd.challenge.editions import Edition
 from dcase_asd.challenge.published import PUBLISHED
-from dcase_asd.errors import listing
 from dcase_asd.evaluation import coverage
 from dcase_asd.evaluation.bootstrap import lead_interval, resampled_scores, score_interval
 from dcase_asd.evaluation.official import by_seed, mean_over_seeds
@@ -20,6 +19,7 @@ from dcase_asd.evaluation.records import (
     SystemResult,
     TestSet,
 )
+from dcase_asd.support.errors import listing
 
 _DIGITS = 12  # equal areas that were summed in another order still tie
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dcase_asd.challenge.editions import Domain, Edition, Group, Part
 from dcase_asd.challenge.metrics import Flags, Floats
 from dcase_asd.challenge.published import Published
-from dcase_asd.errors import UserError
+from dcase_asd.support.errors import UserError
 from dcase_asd.workspace.run import Run
 
 _SMALLEST_CLEAR_LEAD = 0.0005  # anything less is shown as 0.0 per cent

@@ -13,10 +13,10 @@ from statistics import fmean
 from dcase_asd.challenge.csv_text import csv_bytes
 from dcase_asd.challenge.editions import DOMAINS, Edition
 from dcase_asd.challenge.metrics import harmonic_mean
-from dcase_asd.errors import UserError
 from dcase_asd.evaluation.official import summarise
 from dcase_asd.evaluation.records import Leaderboard, SectionResult
-from dcase_asd.files import write_atomically
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.files import write_atomically
 
 Row = Sequence[str | float | None]
 

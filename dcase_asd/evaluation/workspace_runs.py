@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from dcase_asd.challenge.ground_truth import GroundTruth, Label
 from dcase_asd.data.dataset import Dataset
-from dcase_asd.errors import listing
 from dcase_asd.evaluation.evaluator import Evaluator
 from dcase_asd.evaluation.official import summarise
 from dcase_asd.evaluation.records import RunResult, TestSet
+from dcase_asd.support.errors import listing
 from dcase_asd.workspace.run import Run
 
 

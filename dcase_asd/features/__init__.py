@@ -1,1 +1,1 @@
-"""Waveforms to features, and their cache."""
+"""From a waveform to a matrix."""

@@ -1,19 +1,20 @@
 """What every kind of features has in common."""
 
 from collections.abc import Callable, Mapping
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PrivateAttr
 
-from dcase_asd.components import Component
 from dcase_asd.data.dataset import SAMPLE_RATE, Segment
 from dcase_asd.data.embedding_files import is_embedding
-from dcase_asd.errors import UserError
 from dcase_asd.features.mel import MelBank, MelFilters, build_filters
+from dcase_asd.support.components import Component
+from dcase_asd.support.errors import UserError
 
 Array = NDArray[np.float32]
+Embeddings = NDArray[np.floating[Any]]  # (clips, bands, size)
 Extractor = Callable[[Array], Array]
 
 SAFE_HZ = 7250  # resampling to 16 kHz dampens what lies above

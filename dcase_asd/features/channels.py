@@ -6,16 +6,17 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from dcase_asd.data.audio import MissingChannelError, read_audio
-from dcase_asd.data.dataset import Segment
-from dcase_asd.errors import UserError
-from dcase_asd.features.base import Array, Features
-from dcase_asd.features.normalising import at_one_level, low_passed
+from dcase_asd.data.dataset import SAMPLE_RATE, Segment
+from dcase_asd.features.base import SAFE_HZ, Array, Features
 from dcase_asd.features.spectra import hann
+from dcase_asd.support.errors import UserError
 
 _FFT_SIZE, _HOP = 1024, 512
 _PEAK = 0.9
 _REMEDY = "Use --set features.cancel_far=false."
 _LEAST_REMAINDER = 1e-5  # of the near channel's power; less means that the far channel is a copy of it
+_LEVEL = 0.05  # root mean square
+_FRAME = 512
 
 
 def read_signal(segment: Segment, features: Features) -> Array:
@@ -70,3 +71,22 @@ def cancel_far(near: Array, far: Array) -> Array:
     frames = fft.irfft(near_bins - transfer * far_bins) * window
     overlapped = (frames[:-1, _HOP:] + frames[1:, :_HOP]) / (window[_HOP:] ** 2 + window[:_HOP] ** 2)
     return overlapped.ravel()[: len(near)] / scale
+
+
+def at_one_level(signal: Array) -> Array:
+    """Scaled by the power below `SAFE_HZ`, as what lies above depends on the sample rate. Silence stays silence."""
+    from scipy import fft
+
+    frames = np.pad(signal, (0, -len(signal) % _FRAME)).reshape(-1, _FRAME)
+    bins = fft.rfft(frames)[:, : _FRAME * SAFE_HZ // SAMPLE_RATE].view(np.float32)
+    power = 2 * np.einsum("ij,ij->i", bins, bins).sum(dtype=np.float64) / _FRAME / len(signal)
+    return signal * np.float32(_LEVEL / np.sqrt(power)) if power > 1e-30 else signal
+
+
+def low_passed(signal: Array) -> Array:
+    """Fades out over the last 200 Hz below `SAFE_HZ`."""
+    from scipy import fft
+
+    size = fft.next_fast_len(len(signal), real=True)
+    gains = ((SAFE_HZ - fft.rfftfreq(size, 1 / SAMPLE_RATE)) / 200).clip(0, 1).astype(np.float32)
+    return fft.irfft(fft.rfft(signal, size) * gains, size)[: len(signal)]

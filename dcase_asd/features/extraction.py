@@ -8,13 +8,13 @@ import numpy as np
 from dcase_asd.data.audio import with_sound
 from dcase_asd.data.dataset import Segment
 from dcase_asd.data.embedding_files import read_embedding
-from dcase_asd.errors import UserError
 from dcase_asd.features.base import Array, Features
 from dcase_asd.features.channels import read_channels, to_signal
 from dcase_asd.features.profile import profile_column
 from dcase_asd.features.stored import StoredEmbeddings
-from dcase_asd.parallel import threaded_map
-from dcase_asd.progress import Progress
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.parallel import threaded_map
+from dcase_asd.support.progress import Progress
 
 Profiles = dict[tuple[int, Path, int, int | None], Array]  # by channel, file, start and stop
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from pydantic import Field
 
-from dcase_asd.encoders import sources
 from dcase_asd.features.base import Array, Extractor, Features
-from dcase_asd.files import file_state, fingerprint, remembered_digest
+from dcase_asd.features.encoders import sources
+from dcase_asd.support.files import file_state, fingerprint, remembered_digest
 
 if TYPE_CHECKING:
-    from dcase_asd.encoders.base import Encoder
+    from dcase_asd.features.encoders.base import Encoder
 
 # PyTorch's MPS back end is not thread-safe, so this one thread does all the work there. It starts on first use.
 _MPS_THREAD = ThreadPoolExecutor(1, "mps")
@@ -33,7 +33,7 @@ class Pretrained(Features):
     def extractor(self, device: str) -> Extractor:
         import torch
 
-        from dcase_asd.devices import choose_device
+        from dcase_asd.support.devices import choose_device
 
         place = choose_device(device)
         encoder = self._encoder(str(place))
@@ -91,6 +91,6 @@ def deviation_pool(tokens: Array, power: float) -> Array:
 
 @lru_cache(maxsize=8)
 def _shared_encoder(model: str, revision: str, device: str, _file_states: tuple[str, ...]) -> "Encoder":
-    from dcase_asd.encoders.loading import load_encoder
+    from dcase_asd.features.encoders.loading import load_encoder
 
     return load_encoder(model, revision).to(device)

@@ -1,5 +1,6 @@
 """Views of a clip, each made for one way in which a fault sounds."""
 
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +10,6 @@ from dcase_asd.data.dataset import SAMPLE_RATE
 from dcase_asd.features.base import Array, Extractor, Features
 from dcase_asd.features.log_mel import rank_pool
 from dcase_asd.features.mel import MelBank, mel_edges
-from dcase_asd.features.modulation import modulation_spectrum
 from dcase_asd.features.spectra import mel_power, power_spectra, quick_decibels
 
 VIEWS = ("steady spectrum", "peaks", "clicks", "rhythm")
@@ -110,3 +110,25 @@ def _rhythm(power: Array) -> Array:
     firsts = np.searchsorted(fft.rfftfreq(size, _CLICK_HOP / SAMPLE_RATE), _RHYTHM_EDGES)
     means = np.add.reduceat(spectra[:, : firsts[-1]], firsts[:-1], axis=1) / np.diff(firsts)
     return quick_decibels(means / np.square(window).sum())
+
+
+def modulation_spectrum(power: Array, frame_rate: float, centres: tuple[float, ...]) -> Array:
+    """The power of each band's envelope in filters about an octave wide, as in the ear (Dau et al., 1997).
+
+    From (frames, bands) to (bands, centres), in dB. `frame_rate` and `centres` are in Hz.
+    """
+    from scipy import fft
+
+    power = power[1:-1] if len(power) > 3 else power  # the outer frames are half padding, which would look like a dip
+    envelopes = np.sqrt(power.T, order="C")
+    envelopes -= envelopes.mean(axis=1, keepdims=True)
+    size = fft.next_fast_len(max(len(power), 2), real=True)
+    parts = fft.rfft(envelopes, size).view(np.float32)  # real and imaginary, in turn
+    return quick_decibels(np.square(parts, out=parts) @ _filters(size, frame_rate, centres) / (size * len(power)))
+
+
+@lru_cache(16)
+def _filters(size: int, frame_rate: float, centres: tuple[float, ...]) -> Array:
+    """The power gains of second-order band passes with a quality of 1, shaped (2 x bins, centres)."""
+    ratios = np.fft.rfftfreq(size, 1 / frame_rate)[:, None] / centres
+    return np.repeat(ratios**2 / (ratios**2 + (ratios**2 - 1) ** 2), 2, axis=0).astype(np.float32)

@@ -6,8 +6,8 @@ from pydantic import field_validator
 
 from dcase_asd.data.dataset import Segment
 from dcase_asd.data.embedding_files import is_embedding
-from dcase_asd.errors import UserError
 from dcase_asd.features.base import Features
+from dcase_asd.support.errors import UserError
 
 
 class StoredEmbeddings(Features):

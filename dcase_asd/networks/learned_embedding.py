@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from dcase_asd.errors import UserError
 from dcase_asd.networks.base import Batch, Batches, Network
 from dcase_asd.networks.losses import embedding_loss
 from dcase_asd.networks.specs import LearnedEmbeddingSpec, Shape
+from dcase_asd.support.errors import UserError
 
 _MOST_COMPONENTS = 512
 _CLIPS_PER_COMPONENT = 20  # with more components, the network would learn their noise by heart

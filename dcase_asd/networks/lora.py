@@ -7,16 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from dcase_asd.data.dataset import SAMPLE_RATE
-from dcase_asd.encoders.base import Encoder, Tokens
-from dcase_asd.encoders.loading import load_encoder
-from dcase_asd.encoders.sources import INSTALL_EXTRA
-from dcase_asd.errors import UserError, listing, unknown
+from dcase_asd.features.encoders.base import Encoder, Tokens
+from dcase_asd.features.encoders.loading import load_encoder
+from dcase_asd.features.encoders.sources import INSTALL_EXTRA
 from dcase_asd.features.pretrained import deviation_pool
 from dcase_asd.networks.base import Batch, Network
-from dcase_asd.networks.lora_spec import LoraSpec
 from dcase_asd.networks.losses import embedding_loss
-from dcase_asd.networks.specs import Shape
+from dcase_asd.networks.specs import LoraSpec, Shape
 from dcase_asd.networks.token_pooling import AttentiveStatistics, ClassToken, MeanToken
+from dcase_asd.support.errors import UserError, listing, unknown
 
 # What the usual architectures call their query and value projections, or the joint one.
 _QUERY_AND_VALUE = ("q_proj", "v_proj", "query", "value", "linear_q", "linear_v", "qkv")

@@ -1,15 +1,20 @@
 """The networks as a recipe names them. Reading a recipe must not import torch, so each is built on demand."""
 
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
+from numpy.typing import NDArray
 from pydantic import Field
 
-from dcase_asd.components import Component
-from dcase_asd.scoring.base import Output
+from dcase_asd.features.encoders import sources
+from dcase_asd.support.components import Component
 
 if TYPE_CHECKING:
     from dcase_asd.networks.base import Network
 
+State = Mapping[str, NDArray[Any]]  # arrays by name, as a model saves them
+Output = Literal["score", "log_odds", "embed"]
 Classes = Literal["section", "section-domain", "attributes"]
 Loss = Literal["sub-cluster-adacos", "arcface", "adaproj"]
 LOSS_NAMES = {"sub-cluster-adacos": "sub-cluster AdaCos", "arcface": "ArcFace", "adaproj": "AdaProj"}
@@ -185,3 +190,44 @@ class LearnedEmbeddingSpec(ClassifierSpec):
 
     def describe(self) -> str:
         return f"multi-layer perceptron with {LOSS_NAMES[self.loss]}"
+
+
+class LoraSpec(ClassifierSpec):
+    outputs: ClassVar[tuple[Output, ...]] = ("embed",)
+    needs_waveform: ClassVar[bool] = True
+    bf16_devices: ClassVar[tuple[str, ...]] = ("cuda",)
+
+    kind: str = "lora"
+    frames: Frames | None = 160_000
+    classes: Classes = "attributes"
+    model: str = "BEATs_iter3.pt"  # a name on the hub, a folder, or a BEATs checkpoint file
+    revision: str = "main"
+    layer: int = -1  # 1 is the first transformer layer's output, and -1 the last's
+    rank: Width = 64
+    alpha: float = Field(8.0, gt=0)  # an adapter's output is scaled by alpha / rank
+    adapt: tuple[str, ...] = Field((), max_length=16)  # linear layers by name; by default, the query and value ones
+    pooling: Literal["attentive", "class-token", "mean"] = "attentive"
+    size: Width = 256  # of the embedding that the loss sees
+    loss: Loss = "sub-cluster-adacos"
+    sub_clusters: int = Field(16, ge=2, le=256)
+    # What the scorer gets: that embedding, or the adapted encoder's tokens, pooled over time in each band.
+    embedding: Literal["head", "bands"] = "head"
+    deviation_power: float = Field(4.0, ge=0, le=64)  # for bands; 0 is the plain mean
+
+    def build(self, shape: Shape) -> "Network":
+        from dcase_asd.networks.lora import LoraNetwork
+
+        return LoraNetwork(self, shape)
+
+    def external_model(self) -> str:
+        return sources.public_name(self.model)
+
+    def files(self) -> list[Path]:
+        return sources.local_files(self.model)
+
+    def full_version(self) -> str:
+        sources.require_checkpoint(self.model)
+        return super().full_version()
+
+    def describe(self) -> str:
+        return f"pre-trained audio encoder fine-tuned by LoRA with {LOSS_NAMES[self.loss]}"

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from dcase_asd.encoders.base import Tokens
+from dcase_asd.features.encoders.base import Tokens
 
 _SMALLEST_VARIANCE = 1e-4
 

@@ -8,9 +8,8 @@ from typing import Any, Literal, NamedTuple, get_args
 from numpy.typing import NDArray
 
 from dcase_asd.features.feature_set import FeatureSet
-from dcase_asd.files import write_atomically
-from dcase_asd.locks import locked
-from dcase_asd.progress import Progress
+from dcase_asd.support.files import locked, write_atomically
+from dcase_asd.support.progress import Progress
 from dcase_asd.workspace.packs import open_matrices, packs_in, write_pack
 
 Kind = Literal["features", "embeddings", "networks"]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from dcase_asd.data.dataset import Clip, Dataset, StoredFile, is_present
 from dcase_asd.data.embedding_folders import scan_embeddings
-from dcase_asd.errors import UserError
-from dcase_asd.files import fingerprint, write_atomically
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.files import fingerprint, write_atomically
 
 
 def read_indexes(data_folder: Path) -> dict[str, dict[str, StoredFile]]:

@@ -6,11 +6,11 @@ from dcase_asd.challenge.editions import EDITIONS, Edition, Section, own_edition
 from dcase_asd.challenge.names import parse_clip_name
 from dcase_asd.data.dataset import Clip, Inputs
 from dcase_asd.data.own_layout import Role, clip_role, role_of
-from dcase_asd.detectors.fusion import MemberScores, scales_of
-from dcase_asd.detectors.records import AnyRecord, DetectorRecord, SectionScales
+from dcase_asd.detection.fusion import MemberScores, scales_of
+from dcase_asd.detection.records import AnyRecord, DetectorRecord, SectionScales
+from dcase_asd.detection.thresholds import ThresholdRule
 from dcase_asd.features.spectral_views import SpectralViews
-from dcase_asd.scoring.thresholds import ThresholdRule
-from dcase_asd.training.settings import Training
+from dcase_asd.networks.training.settings import Training
 from dcase_asd.workspace.records import ModelStamp, Stamp
 
 _BUILT_IN_KINDS = {

@@ -13,14 +13,13 @@ from dcase_asd.challenge.editions import Edition
 from dcase_asd.data.dataset import Clip, Dataset, is_present
 from dcase_asd.data.inspection import Source
 from dcase_asd.data.scan import DataSpec, scan
-from dcase_asd.errors import listing
-from dcase_asd.files import file_digest, file_state, write_atomically
-from dcase_asd.formats import FORMAT, parse_versioned
-from dcase_asd.locks import locked
-from dcase_asd.progress import Progress
+from dcase_asd.support.errors import listing
+from dcase_asd.support.files import file_digest, file_state, locked, write_atomically
+from dcase_asd.support.formats import FORMAT, parse_versioned
+from dcase_asd.support.progress import Progress
+from dcase_asd.support.yaml_files import checked
 from dcase_asd.workspace.embedding_index import read_indexes
 from dcase_asd.workspace.format_1 import migrate_manifest
-from dcase_asd.yaml_files import checked
 
 FILE_NAME = "manifest.json"
 EDITION_FILE = "edition.yaml"

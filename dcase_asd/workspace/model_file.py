@@ -10,17 +10,17 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from dcase_asd.detectors.arrays import arrays_digest, strip_prefix
-from dcase_asd.detectors.detector import Detector
-from dcase_asd.detectors.fusion import Fusion, Model
-from dcase_asd.detectors.records import AnyRecord, DetectorRecord, FusionRecord, LinkedModel
-from dcase_asd.errors import UserError
-from dcase_asd.files import fingerprint, remembered_digest
-from dcase_asd.formats import FORMAT, parse_versioned
-from dcase_asd.recipe.schema import Recipe
-from dcase_asd.scoring.base import State
+from dcase_asd.detection.arrays import arrays_digest, strip_prefix
+from dcase_asd.detection.detector import Detector
+from dcase_asd.detection.fusion import Fusion, Model
+from dcase_asd.detection.recipe.schema import Recipe
+from dcase_asd.detection.records import AnyRecord, DetectorRecord, FusionRecord, LinkedModel
+from dcase_asd.networks.specs import State
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.files import fingerprint, remembered_digest
+from dcase_asd.support.formats import FORMAT, parse_versioned
+from dcase_asd.support.yaml_files import checked
 from dcase_asd.workspace.format_1 import migrate_model
-from dcase_asd.yaml_files import checked
 
 _KEY = "dcase-asd"
 _ARRAYS_CHECKSUM = "arrays_checksum"

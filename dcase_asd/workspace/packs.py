@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dcase_asd.errors import UserError
 from dcase_asd.features.feature_set import FeatureSet, MappedFile
-from dcase_asd.files import atomic_writer, fingerprint
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.files import atomic_writer, fingerprint
 
 _LENGTH_BYTES = 8
 _SMALLEST_MAPPED = 2**22  # smaller packs are read, because each mapping holds a file descriptor

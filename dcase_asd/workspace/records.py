@@ -6,9 +6,9 @@ from pydantic import Field
 
 from dcase_asd.challenge.editions import Section
 from dcase_asd.data.dataset import Inputs, Scope
-from dcase_asd.formats import FORMAT
-from dcase_asd.scoring.thresholds import ThresholdRule
-from dcase_asd.yaml_files import Schema
+from dcase_asd.detection.thresholds import ThresholdRule
+from dcase_asd.support.formats import FORMAT
+from dcase_asd.support.yaml_files import Schema
 
 SYSTEM_NAME = r"\w[\w.+=-]*"  # it is also a folder's name
 

@@ -10,16 +10,14 @@ from typing import NamedTuple
 from dcase_asd.challenge.editions import Group, Part, Section
 from dcase_asd.challenge.names import FileKind, file_name
 from dcase_asd.data.dataset import Dataset, Scope
-from dcase_asd.detectors.records import AnyRecord
-from dcase_asd.errors import UserError, listing
-from dcase_asd.files import fingerprint
-from dcase_asd.locks import locked
-from dcase_asd.progress import Progress
-from dcase_asd.scoring.thresholds import Threshold
+from dcase_asd.detection.records import AnyRecord
+from dcase_asd.detection.thresholds import Threshold
+from dcase_asd.support.errors import UserError, listing
+from dcase_asd.support.files import digest, fingerprint, locked, remembered_digest, write_atomically
+from dcase_asd.support.progress import Progress
 from dcase_asd.workspace.format_1 import migrate_model_stamp
 from dcase_asd.workspace.model_file import read_model_record
-from dcase_asd.workspace.records import ClipNotes, ModelStamp, SystemRecord
-from dcase_asd.workspace.stamps import Stamps
+from dcase_asd.workspace.records import ClipNotes, ModelStamp, Stamp, SystemRecord
 
 
 class SavedModel(NamedTuple):
@@ -38,6 +36,32 @@ class RunFiles:
     scores: dict[Group, Path]
     decisions: dict[Group, Path]
     stale: list[Group]  # whose score file is there, but no longer follows from the data and the model
+
+
+@dataclass(frozen=True)
+class Stamps:
+    folder: Path
+
+    def save(self, path: Path, content: bytes, made_from: str, **details: ModelStamp | ClipNotes) -> None:
+        write_atomically(path, content)
+        stamp = Stamp.model_validate({"digest": digest(content), "made_from": made_from} | details)
+        write_atomically(self._stamp_path(path), stamp.model_dump_json(exclude_defaults=True))
+
+    def of(self, path: Path) -> Stamp | None:
+        """None if the file is missing, or is not the one that was saved."""
+        try:
+            stamp = Stamp.model_validate_json(self._stamp_path(path).read_bytes())
+            return stamp if stamp.digest == remembered_digest(path) else None
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def is_from(self, path: Path, made_from: str | None) -> bool:
+        stamp = self.of(path)
+        return stamp is not None and stamp.made_from == made_from
+
+    def _stamp_path(self, path: Path) -> Path:
+        # Named by a digest, so that only real score files match anomaly_score_*.
+        return self.folder / f"{fingerprint(path.parent.name, path.name)}.json"
 
 
 @dataclass(frozen=True)

@@ -9,18 +9,17 @@ from dcase_asd.challenge.edition_file import assumed_edition, read_edition
 from dcase_asd.challenge.editions import EDITIONS, Edition, edition_of, is_later_year
 from dcase_asd.data.dataset import Dataset, Inputs
 from dcase_asd.data.layout import WORKSPACE_MARKER
-from dcase_asd.errors import UserError, listing
-from dcase_asd.files import AnyPath, write_atomically
-from dcase_asd.formats import FORMAT, parse_versioned
-from dcase_asd.locks import locked
-from dcase_asd.progress import SILENT, Progress
+from dcase_asd.support.errors import UserError, listing
+from dcase_asd.support.files import AnyPath, locked, write_atomically
+from dcase_asd.support.formats import FORMAT, parse_versioned
+from dcase_asd.support.progress import SILENT, Progress
+from dcase_asd.support.yaml_files import checked
 from dcase_asd.workspace import manifest
 from dcase_asd.workspace.cache import Cache
 from dcase_asd.workspace.embedding_index import refresh_index
 from dcase_asd.workspace.format_1 import migrate_system
 from dcase_asd.workspace.records import SystemRecord
 from dcase_asd.workspace.run import Run
-from dcase_asd.yaml_files import checked
 
 ENVIRONMENT_VARIABLE = "DCASE_ASD_WORKSPACE"
 DEFAULT_FOLDER = "dcase-workspace"

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from dcase_asd.data.download import GITHUB_VARIABLE, ZENODO_VARIABLE
-from dcase_asd.progress import Progress
+from dcase_asd.support.progress import Progress
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -7,8 +7,8 @@ import pytest
 
 from dcase_asd.data import archives
 from dcase_asd.data.archives import unpack_archives
-from dcase_asd.errors import UserError
-from dcase_asd.progress import SILENT
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.progress import SILENT
 
 
 def make_zip(path, files, method=zipfile.ZIP_STORED):

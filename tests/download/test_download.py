@@ -6,8 +6,8 @@ import pytest
 from dcase_asd.challenge.editions import EDITIONS
 from dcase_asd.challenge.names import evaluation_clip_names, group_stem
 from dcase_asd.data.download import download_edition
-from dcase_asd.errors import UserError
-from dcase_asd.progress import SILENT
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.progress import SILENT
 
 FAN = random.Random(0).randbytes(2**20)
 

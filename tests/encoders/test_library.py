@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from dcase_asd import UserError
-from dcase_asd.encoders.loading import load_encoder
+from dcase_asd.features.encoders.loading import load_encoder
 from tests.helpers import tone
 
 transformers = pytest.importorskip("transformers")

@@ -9,10 +9,8 @@ import yaml
 from safetensors.numpy import load_file
 
 from dcase_asd import UserError, package, predict, run
-from dcase_asd.networks.base import Batch
-from dcase_asd.networks.building import build_network
-from dcase_asd.networks.lora_spec import LoraSpec
-from dcase_asd.networks.specs import Shape
+from dcase_asd.networks.base import Batch, build_network
+from dcase_asd.networks.specs import LoraSpec, Shape
 from tests.encoders.checkpoints import write_beats
 from tests.helpers import ROOT, scores_of, tone
 
@@ -117,7 +115,7 @@ def test_new_weights_in_the_same_file_reuse_nothing(tiny_data):
 
 def test_reading_the_recipes_imports_no_torch():
     code = (
-        "import sys; from dcase_asd.recipe.loading import load_recipe; "
+        "import sys; from dcase_asd.detection.recipe.loading import load_recipe; "
         "[load_recipe(name).identity() for name in ('beats-knn', 'beats-lora', 'eat-lora')]; "
         "assert 'torch' not in sys.modules"
     )

@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from dcase_asd import UserError
-from dcase_asd.encoders.loading import load_encoder
+from dcase_asd.features.encoders.loading import load_encoder
 
 # The first values of three tokens, from the authors' code with the weights of `checkpoints.py` and `sound()`.
 PLACES = [(0, 0), (1, 4), (-1, 2)]  # band, time

@@ -7,7 +7,7 @@ import numpy as np
 from dcase_asd.challenge.editions import EDITIONS
 from dcase_asd.challenge.names import ClipName, anonymous_clip_name, file_name, group_stem, labelled_clip_name
 from dcase_asd.challenge.score_files import decisions_csv, scores_csv
-from dcase_asd.files import write_atomically
+from dcase_asd.support.files import write_atomically
 
 
 def clips_of(edition, group, count):

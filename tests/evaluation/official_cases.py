@@ -10,7 +10,7 @@ from pathlib import Path
 
 from dcase_asd.challenge.editions import EDITIONS
 from dcase_asd.challenge.names import ClipName, anonymous_clip_name, file_name, group_stem, labelled_clip_name
-from dcase_asd.files import write_atomically
+from dcase_asd.support.files import write_atomically
 
 MACHINES = {
     "2020": ["fan", "ToyCar"],

@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 from dcase_asd.challenge.editions import Group
 from dcase_asd.cli import leaderboard as terminal
 from dcase_asd.cli.app import app
-from dcase_asd.errors import UserError
+from dcase_asd.commands.evaluate import evaluate
 from dcase_asd.evaluation.exports import as_csv, as_latex, as_markdown, export
 from dcase_asd.evaluation.tables import section_table
-from dcase_asd.steps.evaluate import evaluate
+from dcase_asd.support.errors import UserError
 from tests.evaluation.made_up import write_system
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from dcase_asd.commands.evaluate import evaluate
 from dcase_asd.evaluation.result_csv import write_result_csvs
-from dcase_asd.steps.evaluate import evaluate
 from tests.evaluation.official_cases import MACHINES, write_case
 
 WRONG_IN_2022 = ("source harmonic mean", "target harmonic mean")

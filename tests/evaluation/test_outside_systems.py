@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from dcase_asd.challenge import locations
-from dcase_asd.errors import UserError
-from dcase_asd.steps.evaluate import evaluate
+from dcase_asd.commands.evaluate import evaluate
+from dcase_asd.support.errors import UserError
 from dcase_asd.workspace.store import Workspace
 from tests.evaluation.made_up import write_evaluator_folders, write_list, write_system
 

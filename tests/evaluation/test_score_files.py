@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from dcase_asd.challenge import csv_text
 from dcase_asd.challenge.score_files import decisions_csv, read_decisions, read_scores, scores_csv
-from dcase_asd.errors import UserError
+from dcase_asd.support.errors import UserError
 
 CLEAN = "section_00_0000.wav,0.5\nsection_00_0001.wav,-1.25\n"
 SCORES = {"section_00_0000.wav": 0.5, "section_00_0001.wav": -1.25}

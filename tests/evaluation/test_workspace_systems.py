@@ -8,14 +8,14 @@ from sklearn.metrics import roc_auc_score
 
 from dcase_asd.challenge.editions import Group
 from dcase_asd.challenge.score_files import read_scores
+from dcase_asd.commands.evaluate import evaluate
+from dcase_asd.commands.prepare import prepare
+from dcase_asd.commands.score import threshold
+from dcase_asd.commands.train import train
 from dcase_asd.data.synthetic import generate
-from dcase_asd.errors import UserError
 from dcase_asd.evaluation.records import NothingToEvaluate
 from dcase_asd.evaluation.workspace_runs import development_results
-from dcase_asd.steps.evaluate import evaluate
-from dcase_asd.steps.prepare import prepare
-from dcase_asd.steps.score import threshold
-from dcase_asd.steps.train import train
+from dcase_asd.support.errors import UserError
 
 
 def decided(**options):

@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from dcase_asd import UserError, predict, run
-from dcase_asd.encoders.base import Encoder, Tokens
-from dcase_asd.encoders.loading import load_encoder
+from dcase_asd.features.encoders.base import Encoder, Tokens
+from dcase_asd.features.encoders.loading import load_encoder
 from dcase_asd.features.pretrained import Pretrained, deviation_pool
 from tests.encoders.checkpoints import write_beats, write_ced
 from tests.helpers import tone
@@ -124,7 +124,7 @@ def test_mps_is_used_from_one_thread(monkeypatch):
             callers.add(threading.get_ident())
             return Tokens(samples[:, None, None])
 
-    monkeypatch.setattr("dcase_asd.devices.choose_device", lambda _: torch.device("cpu"))
+    monkeypatch.setattr("dcase_asd.support.devices.choose_device", lambda _: torch.device("cpu"))
     monkeypatch.setattr(Pretrained, "_encoder", lambda *_: Recorder())
     extract, all_started = Pretrained().extractor("mps"), threading.Barrier(4)
 

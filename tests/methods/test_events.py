@@ -3,8 +3,8 @@ import pytest
 from scipy.signal import lfilter
 
 from dcase_asd import UserError
-from dcase_asd.scoring.events import alarm_rule, find_events
-from dcase_asd.times import clock_time, parse_time
+from dcase_asd.monitoring.events import alarm_rule, find_events
+from dcase_asd.support.times import clock_time, parse_time
 
 WINDOWS_PER_DAY = 8640
 

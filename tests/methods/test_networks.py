@@ -6,15 +6,14 @@ import torch
 from torch import nn
 
 from dcase_asd.challenge.editions import EDITIONS, Group
-from dcase_asd.detectors.detector import possible_classes
-from dcase_asd.detectors.records import ClassName
-from dcase_asd.networks.base import Batch, CollapseError
-from dcase_asd.networks.building import build_network
+from dcase_asd.detection.detector import possible_classes
+from dcase_asd.detection.recipe.loading import load_recipe
+from dcase_asd.detection.records import ClassName
+from dcase_asd.networks.base import Batch, CollapseError, build_network
 from dcase_asd.networks.lenet import QuickDropout
 from dcase_asd.networks.losses import SubClusterAdaCos, exchange_features
 from dcase_asd.networks.protopnet import l2_convolution, patches
 from dcase_asd.networks.specs import Shape
-from dcase_asd.recipe.loading import load_recipe
 
 
 def network_of(recipe, frames, classes=0, machine=None, size=128, **settings):

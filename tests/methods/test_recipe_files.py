@@ -4,8 +4,8 @@ import pytest
 
 from dcase_asd import UserError
 from dcase_asd.challenge.editions import EDITIONS
-from dcase_asd.recipe.loading import builtin_recipes, load_recipe
-from dcase_asd.recipe.settings import parse_settings
+from dcase_asd.detection.recipe.loading import builtin_recipes, load_recipe
+from dcase_asd.detection.recipe.settings import parse_settings
 from tests.helpers import RECIPES, command
 
 TEXT = builtin_recipes()["dense-ae"].read_text() + "# Größe\n"

@@ -9,7 +9,7 @@ from scipy.signal import resample_poly
 from dcase_asd import UserError, run
 from dcase_asd.data.audio import read_audio
 from dcase_asd.data.dataset import Segment
-from dcase_asd.detectors import relations
+from dcase_asd.detection import relations
 from dcase_asd.features.profile import Profile, SoundProfile
 from tests.helpers import tone, write_audio
 

@@ -3,9 +3,9 @@ import pytest
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from dcase_asd.scoring.base import Bank, Scorer, Split
-from dcase_asd.scoring.gaussians import GaussianMixture, SelectiveMahalanobis
-from dcase_asd.scoring.neighbours import NearestNeighbour, TiledNeighbour
+from dcase_asd.detection.scorers.base import Bank, Scorer, Split
+from dcase_asd.detection.scorers.gaussians import GaussianMixture, SelectiveMahalanobis
+from dcase_asd.detection.scorers.neighbours import NearestNeighbour, TiledNeighbour
 
 RANDOM = np.random.default_rng(0)
 NORMAL, QUERIES = RANDOM.normal(50, 1, (300, 3, 5)), RANDOM.normal(50, 2, (40, 3, 5))

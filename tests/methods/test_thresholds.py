@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from dcase_asd.scoring.thresholds import ThresholdRule
+from dcase_asd.detection.thresholds import ThresholdRule
 
 SHAPES = {
     "gamma": lambda random, n: 20 + 40 * random.gamma(3, size=n),

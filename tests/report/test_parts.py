@@ -7,17 +7,16 @@ import pytest
 
 from dcase_asd.challenge.editions import Group, Section
 from dcase_asd.challenge.ground_truth import Label
+from dcase_asd.detection.thresholds import Threshold
 from dcase_asd.evaluation.matching import labelled_scores
-from dcase_asd.html_report import spectrograms
-from dcase_asd.html_report.charts import distribution_chart, learning_chart, roc_chart
-from dcase_asd.html_report.embedding_maps import principal_components
-from dcase_asd.html_report.examples import example_rows
-from dcase_asd.html_report.judged import JudgedFile
-from dcase_asd.html_report.media import Sound, media_of
-from dcase_asd.html_report.mistakes import worst_mistakes
-from dcase_asd.progress import SILENT
-from dcase_asd.scoring.thresholds import Threshold
-from dcase_asd.training.settings import Epoch
+from dcase_asd.evaluation.report import spectrograms
+from dcase_asd.evaluation.report.charts import distribution_chart, learning_chart, roc_chart
+from dcase_asd.evaluation.report.embedding_maps import principal_components
+from dcase_asd.evaluation.report.examples import example_rows, worst_mistakes
+from dcase_asd.evaluation.report.judged import JudgedFile
+from dcase_asd.evaluation.report.media import Sound, media_of
+from dcase_asd.networks.training.settings import Epoch
+from dcase_asd.support.progress import SILENT
 from tests.helpers import tone, write_audio
 
 

@@ -9,8 +9,8 @@ import pytest
 import soundfile
 
 from dcase_asd import embed, evaluate, fuse, prepare, report, run, score, train
-from dcase_asd.errors import UserError
 from dcase_asd.evaluation.exports import as_latex
+from dcase_asd.support.errors import UserError
 from tests.evaluation.made_up import write_evaluator_folders, write_system
 from tests.helpers import modification_times
 
@@ -64,7 +64,9 @@ def test_a_map_uses_what_the_cache_holds_and_the_page_says_how_to_get_the_others
 
 
 def test_a_system_whose_plugin_is_not_loaded_gets_all_but_its_map(workspace, monkeypatch):
-    monkeypatch.setattr("dcase_asd.html_report.embedding_maps.load_model", Mock(side_effect=UserError("unknown kind")))
+    monkeypatch.setattr(
+        "dcase_asd.evaluation.report.embedding_maps.load_model", Mock(side_effect=UserError("unknown kind"))
+    )
     page = page_of()
     assert page.count("It may need a plug-in") == 2
     assert "<audio" in page

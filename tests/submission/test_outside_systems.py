@@ -12,11 +12,11 @@ from typer.testing import CliRunner
 
 from dcase_asd.challenge.submission.team import TEMPLATE
 from dcase_asd.cli.app import app
-from dcase_asd.errors import UserError
-from dcase_asd.steps.evaluate import evaluate
-from dcase_asd.steps.package import package
-from dcase_asd.steps.report_material import write_report_material
-from dcase_asd.steps.validate import validate
+from dcase_asd.commands.evaluate import evaluate
+from dcase_asd.commands.package import package
+from dcase_asd.commands.report_material import write_report_material
+from dcase_asd.commands.validate import validate
+from dcase_asd.support.errors import UserError
 
 SCANNER = "anomaly_score_Scanner_section_00_test.csv"
 

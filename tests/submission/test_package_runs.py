@@ -7,17 +7,17 @@ import pytest
 import yaml
 
 from dcase_asd.challenge.editions import EDITIONS
+from dcase_asd.commands.evaluate import evaluate
+from dcase_asd.commands.package import package
+from dcase_asd.commands.prepare import prepare
+from dcase_asd.commands.run import run
+from dcase_asd.commands.score import score
+from dcase_asd.commands.train import train
+from dcase_asd.commands.validate import validate
 from dcase_asd.data.layout import SYNTHETIC_MARKER
 from dcase_asd.data.synthetic import generate
-from dcase_asd.errors import UserError
-from dcase_asd.plugins import load_plugin
-from dcase_asd.steps.evaluate import evaluate
-from dcase_asd.steps.package import package
-from dcase_asd.steps.prepare import prepare
-from dcase_asd.steps.run import run
-from dcase_asd.steps.score import score
-from dcase_asd.steps.train import train
-from dcase_asd.steps.validate import validate
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.plugins import load_plugin
 from tests.helpers import own_recordings, slow
 
 RECIPE = "spectral-knn"
@@ -76,7 +76,9 @@ def test_the_meta_file_tells_the_runs_facts(audio):
 
 
 def test_the_meta_file_counts_one_model_and_declares_pretrained_ones(audio, monkeypatch, tmp_path):
-    monkeypatch.setattr("dcase_asd.pipeline.lookup.external_models", lambda _: ("owner/model", str(tmp_path / "local")))
+    monkeypatch.setattr(
+        "dcase_asd.workspace.lookup.external_models", lambda _: ("owner/model", str(tmp_path / "local"))
+    )
     run("dense-ae", epochs=1)
     system = meta_of(package(rehearsal=True))["system"]
     assert system["complexity"] == {"total_parameters": 269_992}  # the official baseline's, for one machine type

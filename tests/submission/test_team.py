@@ -7,7 +7,7 @@ import yaml
 from dcase_asd.challenge.editions import EDITIONS
 from dcase_asd.challenge.submission.meta import DESCRIPTION_KEYS, SystemFacts, meta_yaml
 from dcase_asd.challenge.submission.team import read_team
-from dcase_asd.errors import UserError
+from dcase_asd.support.errors import UserError
 from dcase_asd.workspace.records import Description
 
 

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 from dcase_asd.challenge.editions import EDITIONS
 from dcase_asd.cli.app import app
-from dcase_asd.errors import UserError
-from dcase_asd.steps.validate import validate
+from dcase_asd.commands.validate import validate
+from dcase_asd.support.errors import UserError
 
 SYSTEM = "task2/Last_INST_task2_1"
 META = f"{SYSTEM}/Last_INST_task2_1.meta.yaml"
@@ -226,7 +226,7 @@ def test_bombs_are_refused_under_a_memory_cap(submission, zipped):
         for _ in range(300):
             bomb.write(b"0" * 2**20)
     script = (
-        "import resource, sys; from dcase_asd.steps.validate import validate;"
+        "import resource, sys; from dcase_asd.commands.validate import validate;"
         "resource.setrlimit(resource.RLIMIT_DATA, (200 * 2**20,) * 2); print(validate(sys.argv[1]).errors)"
     )
     printed = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, check=True).stdout

@@ -1,6 +1,6 @@
 import pytest
 
-from dcase_asd.devices import torch_threads
+from dcase_asd.support.devices import torch_threads
 
 
 @pytest.fixture(autouse=True)

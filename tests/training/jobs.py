@@ -6,8 +6,8 @@ import torch
 
 from dcase_asd.features.feature_set import FeatureSet
 from dcase_asd.networks.specs import AutoencoderSpec, LeNetSpec, ProtoPNetSpec
-from dcase_asd.training.jobs import Examples, Job, Snapshot, result_path
-from dcase_asd.training.settings import Training
+from dcase_asd.networks.training.jobs import Examples, Job, Snapshot, result_path
+from dcase_asd.networks.training.settings import Training
 
 CPU = torch.device("cpu")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

@@ -11,14 +11,14 @@ import pytest
 import torch
 
 from dcase_asd import UserError
-from dcase_asd.devices import choose_device
 from dcase_asd.networks.autoencoder import DenseAutoencoder
-from dcase_asd.progress import SILENT
-from dcase_asd.training import side_by_side
-from dcase_asd.training.graphs import GraphedStep
-from dcase_asd.training.jobs import Snapshot, result_path
-from dcase_asd.training.loop import Trainer
-from dcase_asd.training.streams import train_on_streams
+from dcase_asd.networks.training import side_by_side
+from dcase_asd.networks.training.graphs import GraphedStep
+from dcase_asd.networks.training.jobs import Snapshot, result_path
+from dcase_asd.networks.training.loop import Trainer
+from dcase_asd.networks.training.streams import train_on_streams
+from dcase_asd.support.devices import choose_device
+from dcase_asd.support.progress import SILENT
 from tests.training.jobs import CPU, assert_same, job
 
 

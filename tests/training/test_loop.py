@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from dcase_asd.devices import torch_threads
 from dcase_asd.networks.specs import MobileNetSpec, MultiBranchSpec
-from dcase_asd.progress import SILENT
-from dcase_asd.training.jobs import Job, Snapshot, result_path
-from dcase_asd.training.loop import Trainer
-from dcase_asd.training.settings import Training
-from dcase_asd.training.side_by_side import train_networks
-from dcase_asd.training.windows import Windows
+from dcase_asd.networks.training.jobs import Job, Snapshot, result_path
+from dcase_asd.networks.training.loop import Trainer
+from dcase_asd.networks.training.settings import Training
+from dcase_asd.networks.training.side_by_side import train_networks
+from dcase_asd.networks.training.windows import Windows
+from dcase_asd.support.devices import torch_threads
+from dcase_asd.support.progress import SILENT
 from tests.training.jobs import CPU, DEVICES, RECIPES, assert_same, examples, job, needs_cuda
 
 

@@ -9,11 +9,11 @@ import torch
 
 from dcase_asd import UserError, run
 from dcase_asd.networks.losses import embedding_loss
-from dcase_asd.training.augmentations import augmented
-from dcase_asd.training.jobs import Snapshot, result_path
-from dcase_asd.training.loop import Trainer
-from dcase_asd.training.settings import Noise, SpecAugment, Training
-from dcase_asd.training.windows import Windows
+from dcase_asd.networks.training.augmentations import augmented
+from dcase_asd.networks.training.jobs import Snapshot, result_path
+from dcase_asd.networks.training.loop import Trainer
+from dcase_asd.networks.training.settings import Noise, SpecAugment, Training
+from dcase_asd.networks.training.windows import Windows
 from tests.helpers import scores_of, tone, write_audio
 from tests.training.jobs import CPU, examples, job
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dcase_asd.progress import SILENT
-from dcase_asd.training import side_by_side, workers
-from dcase_asd.training.jobs import result_path
-from dcase_asd.training.loop import Trainer
+from dcase_asd.networks.training import side_by_side, workers
+from dcase_asd.networks.training.jobs import result_path
+from dcase_asd.networks.training.loop import Trainer
+from dcase_asd.support.progress import SILENT
 from tests.helpers import csv_bytes
 from tests.training.jobs import CPU, job
 
@@ -39,7 +39,8 @@ class PlainSpec(asd.NetworkSpec):
 # Without a guard for its main part, as in a notebook. The first process waits for its workers, so that they get work.
 SCRIPT = """
 import sys
-from dcase_asd.training import side_by_side, workers
+from dcase_asd.networks.training import side_by_side
+from dcase_asd.networks.training import workers
 if sys.argv[1] != "here":
     side_by_side.SECONDS_BEFORE_WORKERS = -1
     workers.WorkerPool.is_ready = lambda pool: True

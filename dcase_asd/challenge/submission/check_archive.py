@@ -12,7 +12,7 @@ from dcase_asd.challenge.submission.check_system import check_system
 from dcase_asd.challenge.submission.faults import Fault, placed, unreadable
 from dcase_asd.challenge.submission.layout import LABEL, MAX_SYSTEMS, REHEARSAL_MARK, TASK, report_name
 from dcase_asd.challenge.system_files import likely_editions, parse_file_name
-from dcase_asd.errors import UserError, listing
+from dcase_asd.support.errors import UserError, listing
 
 MAX_REPORT_BYTES = 2**26
 MAX_SYSTEMS_CHECKED = 16  # with more, it is not one team's submission

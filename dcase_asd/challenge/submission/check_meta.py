@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from dcase_asd import yaml_files
 from dcase_asd.challenge.editions import Edition
 from dcase_asd.challenge.locations import Location, read_bytes
 from dcase_asd.challenge.submission.faults import Fault, Severity, unreadable
 from dcase_asd.challenge.submission.layout import PLACEHOLDER
 from dcase_asd.challenge.submission.meta import MAX_ABBREVIATION, description_keys
-from dcase_asd.errors import UserError, listing
+from dcase_asd.support import yaml_files
+from dcase_asd.support.errors import UserError, listing
 
 _AUTHOR_KEYS = ("firstname", "lastname", "email", "affiliation.institution", "affiliation.location")
 _ALWAYS_APPLY = ("acoustic_features", "machine_learning_method")

@@ -10,7 +10,7 @@ from dcase_asd.challenge.csv_text import read_rows
 from dcase_asd.challenge.locations import Location, read_bytes
 from dcase_asd.challenge.names import FileKind
 from dcase_asd.challenge.submission.faults import Fault, unreadable
-from dcase_asd.errors import UserError, listing
+from dcase_asd.support.errors import UserError, listing
 
 MAX_CSV_BYTES = 2**20
 

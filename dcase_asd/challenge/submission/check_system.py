@@ -12,7 +12,7 @@ from dcase_asd.challenge.submission.check_rows import check_agreement, check_csv
 from dcase_asd.challenge.submission.faults import Fault, placed
 from dcase_asd.challenge.submission.layout import LABEL, MAX_SYSTEMS, TASK, USUAL_TEAM_LABEL, meta_name, required_files
 from dcase_asd.challenge.system_files import parse_file_name
-from dcase_asd.errors import listing
+from dcase_asd.support.errors import listing
 
 
 def check_system(folder: PurePosixPath, files: Mapping[str, Location], edition: Edition) -> Iterator[Fault]:

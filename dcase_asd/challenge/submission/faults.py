@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
 from dcase_asd.challenge.locations import Location
-from dcase_asd.errors import UserError
+from dcase_asd.support.errors import UserError
 
 # "incomplete" is an error too, but the one kind that a rehearsal may have.
 Severity = Literal["error", "incomplete", "warning"]

@@ -10,8 +10,8 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from dcase_asd.challenge.submission.layout import PLACEHOLDER, USUAL_TEAM_LABEL
 from dcase_asd.challenge.submission.meta import DESCRIPTION_KEYS, MAX_ABBREVIATION, SystemFacts
-from dcase_asd.errors import unknown
-from dcase_asd.yaml_files import Schema, checked, parse_yaml, read_yaml
+from dcase_asd.support.errors import unknown
+from dcase_asd.support.yaml_files import Schema, checked, parse_yaml, read_yaml
 
 TEMPLATE = f"""\
 authors:

@@ -1,0 +1,139 @@
+"""`sweep`: recipes x editions x seeds x settings."""
+
+import itertools
+import json
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dcase_asd.challenge.editions import PARTS
+from dcase_asd.commands.run import leaderboard_of, train_score_decide
+from dcase_asd.commands.runs.request import Request, with_epochs
+from dcase_asd.commands.sweep_places import on_gpus, on_slurm, parse_slurm_settings, visible_gpus
+from dcase_asd.data.dataset import Dataset
+from dcase_asd.evaluation.records import Leaderboard
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.plugins import load_plugins
+from dcase_asd.support.progress import SILENT, Progress
+from dcase_asd.support.yaml_files import parse_yaml
+from dcase_asd.workspace.lookup import Lookup
+from dcase_asd.workspace.store import Workspace, WorkspaceLike
+
+MAX_JOBS = 10_000
+
+
+class SweepJob(NamedTuple):
+    recipe: str
+    year: str
+    settings: tuple[str, ...]
+    seed: int
+
+    def __str__(self) -> str:
+        return " ".join([self.recipe, *self.settings]) + f" on {self.year}, seed {self.seed}"
+
+
+class Sweep(NamedTuple):
+    jobs: list[SweepJob]
+    failures: dict[SweepJob, str]
+    leaderboards: list[Leaderboard]  # one for each edition, as their scores cannot be compared
+
+
+def sweep(
+    recipes: Sequence[str | Path],
+    years: Sequence[int | str] = (),
+    *,
+    seeds: Sequence[int] = (0,),
+    settings: Sequence[str] = (),
+    epochs: int | None = None,
+    machines: Sequence[str] = (),
+    device: str = "auto",
+    plugins: Sequence[str | Path] = (),
+    slurm: bool | Mapping[str, Any] | None = False,
+    slurm_settings: Sequence[str] = (),
+    workspace: WorkspaceLike = None,
+    progress: Progress = SILENT,
+) -> Sweep:
+    """Run every combination that is not up to date. A job that fails does not stop the others.
+
+    :param years: prepared data sets; by default all of them.
+    :param settings: each with its values to try, such as "training.learning_rate=0.01,0.001".
+    :param slurm: run each job on a Slurm cluster. In place of True it may be submitit's options as a dictionary.
+    :param slurm_settings: those options as text, such as "partition=gpu". Giving any turns `slurm` on.
+    """
+    cluster = {**(slurm if isinstance(slurm, Mapping) else {}), **parse_slurm_settings(slurm_settings)}
+    load_plugins(plugins)
+    store = Workspace(workspace)
+    loaded = [store.refreshed_dataset(year, progress) for year in years or store.dataset_names()] or [store.dataset()]
+    datasets = {dataset.name: dataset for dataset in loaded}
+    axes = _axes(with_epochs(settings, epochs))
+    combinations = itertools.product(map(str, recipes), datasets, itertools.product(*axes), seeds)
+    jobs = list(dict.fromkeys(itertools.starmap(SweepJob, itertools.islice(combinations, MAX_JOBS + 1))))
+    if len(jobs) > MAX_JOBS:
+        raise UserError(f"That is more than the limit of {MAX_JOBS:,} jobs in one sweep.")
+    for recipe, dataset in itertools.product(recipes, datasets.values()):  # a typing error should not wait its turn
+        _ = Lookup(store, dataset, recipe).definition
+    pending = [job for job in jobs if not _is_done(store, datasets[job.year], job, machines)]
+    shared = [f"--workspace={store.folder}", f"--device={device}", *(f"--machine={name}" for name in machines)]
+    commands = [_command(job, [*shared, *(f"--plugin={path}" for path in plugins)]) for job in pending]
+    if pending and (cluster or slurm not in (None, False)):
+        outcomes = on_slurm(commands, cluster, store.folder / "slurm-logs", progress)
+    elif len(pending) > 1 and device in ("auto", "cuda") and len(gpus := visible_gpus()) > 1:
+        outcomes = on_gpus(commands, gpus)
+    else:
+        outcomes = _here(
+            pending, datasets, Request(machines=machines, device=device, workspace=store, progress=progress)
+        )
+    failures = {}
+    with progress.task("Sweep", len(pending)) as task:
+        for done, (job, failure) in enumerate(zip(pending, outcomes, strict=True), 1):
+            if failure:
+                failures[job] = failure
+            progress.note(f"{done}/{len(pending)} {'failed' if failure else 'done'}: {job}")
+            task.update(done)
+    succeeded = dict.fromkeys(job.year for job in jobs if job not in failures)
+    boards = [leaderboard_of(store, store.dataset(year), machines) for year in succeeded]
+    return Sweep(jobs, failures, [board for board in boards if board])
+
+
+def _axes(settings: Sequence[str]) -> list[list[str]]:
+    """For each key, its `key=value` alternatives."""
+    axes: dict[str, list[str]] = {}
+    for setting in settings:
+        key, _, text = setting.partition("=")
+        if not (values := parse_yaml(f"[{text}]", f"--set {setting}")):
+            raise UserError(f"--set {setting}: expected KEY=VALUE,VALUE, as in --set training.batch_size=32,64")
+        written = [value if isinstance(value, str) else json.dumps(value, default=str) for value in values]
+        axes.setdefault(key, []).extend(f"{key}={value}" for value in written)
+    return list(axes.values())
+
+
+def _is_done(store: Workspace, dataset: Dataset, job: SweepJob, machines: Sequence[str]) -> bool:
+    try:
+        system = Lookup(store, dataset, job.recipe, job.settings).definition.system
+        chosen = dataset.choose_machines(machines)
+        dataset = store.with_embeddings(dataset, system.inputs, chosen, SILENT)
+    except UserError:
+        return False  # the job will fail with this message, in its turn
+    run = store.run(dataset, system, job.seed)
+    wanted = {part: {group for group in dataset.test_clips(part) if group.machine in chosen} for part in PARTS}
+    is_stored = system in store.systems(dataset)
+    return is_stored and any(wanted.values()) and all(wanted[p] <= run.files(p).decisions.keys() for p in PARTS)
+
+
+def _command(job: SweepJob, shared_options: Sequence[str]) -> list[str]:
+    own = [f"--recipe={job.recipe}", f"--year={job.year}", f"--seed={job.seed}", *(f"--set={s}" for s in job.settings)]
+    return [sys.executable, "-m", "dcase_asd", "run", *own, *shared_options]
+
+
+def _here(jobs: Sequence[SweepJob], datasets: Mapping[str, Dataset], shared: Request) -> Iterator[str | None]:
+    """One after another, as each job already spreads its models over the cores or the GPU."""
+    for job in jobs:
+        try:
+            request = replace(shared, recipe=job.recipe, seed=job.seed, settings=job.settings)
+            train_score_decide(request, datasets[job.year])
+        except Exception as error:  # a fault in one plug-in should not cost the night's other jobs
+            yield str(error) if isinstance(error, UserError) else repr(error)
+        else:
+            yield None

@@ -1,0 +1,133 @@
+"""Which models a recipe needs for a data set, and which model scores which section. Nothing else decides that."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from dcase_asd.challenge.editions import Edition, Part, Section
+from dcase_asd.data.dataset import Clip, Dataset, Scope
+from dcase_asd.detection.earned_weights import FEWEST_CLIPS
+from dcase_asd.detection.recipe.schema import AnyRecipe, Recipe
+from dcase_asd.detection.records import ClassName
+from dcase_asd.networks.specs import ClassifierSpec
+from dcase_asd.support.errors import UserError
+
+
+@dataclass(frozen=True, eq=False)
+class DetectorPlan:
+    """One detector to be fitted."""
+
+    recipe: Recipe  # with its exceptions worked in
+    seed: int
+    scope: Scope  # whose training clips it learns from
+    sections: tuple[Section, ...]  # which it scores
+    clips: Sequence[Clip]
+    weight: float = 1.0  # in a fusion
+
+    def class_of(self, clip: Clip) -> ClassName:
+        assert isinstance(self.recipe.network, ClassifierSpec)
+        by = self.recipe.network.classes
+        domain = None if by == "section" else clip.domain
+        return ClassName(
+            clip.machine, clip.section, domain, (clip.label or clip.attributes) if by == "attributes" else ""
+        )
+
+
+@dataclass(frozen=True)
+class ModelPlan:
+    """One model file: a detector, or the fusion of several."""
+
+    scope: Scope
+    detectors: Sequence[DetectorPlan]
+
+    @cached_property
+    def sections(self) -> tuple[Section, ...]:
+        return tuple(sorted({section for detector in self.detectors for section in detector.sections}))
+
+
+def plan_models(recipe: AnyRecipe, dataset: Dataset, machines: Sequence[str], seed: int) -> list[ModelPlan]:
+    """The models that score these machine types. Choosing fewer machine types never changes a model."""
+    if isinstance(recipe, Recipe):
+        detectors = _plan_detectors(recipe, dataset, machines, seed)
+        return [ModelPlan(one.scope, [one]) for one in map(_with_classes, detectors)]
+    # A fusion's file holds all the detectors that its sections need.
+    members = [
+        replace(detector, weight=member.weight)
+        for member, member_seed in recipe.runs(seed)
+        for detector in _plan_detectors(member.recipe, dataset, dataset.machines, member_seed)
+    ]
+    if recipe.weights == "earned":
+        members = [member for member in map(_where_it_can_learn, members) if member.sections]
+    members = list(map(_with_classes, members))
+    by_scope: dict[Scope, list[DetectorPlan]] = defaultdict(list)
+    for member in members:
+        by_scope[fusion_scope([one.scope for one in members], member.sections[0], dataset.edition)].append(member)
+    plans = [ModelPlan(scope, own) for scope, own in by_scope.items()]
+    return [plan for plan in plans if any(section.machine in machines for section in plan.sections)]
+
+
+def fusion_scope(members: Sequence[Scope], section: Section, edition: Edition) -> Scope:
+    """The scope of the fusion that scores a section: its machine type, unless any member learns from all types."""
+    is_shared = any(scope.machine is None for scope in members)
+    return Scope(None if is_shared else section.machine, part=_own_part(section, edition))
+
+
+def _own_part(section: Section, edition: Edition) -> Part | None:
+    """A running edition's evaluation data comes weeks later, and must not make the development models out of date."""
+    is_running = edition.is_challenge and not edition.is_official
+    return "dev" if is_running and edition.part_of(*section) == "dev" else None
+
+
+def _plan_detectors(recipe: Recipe, dataset: Dataset, machines: Sequence[str], seed: int) -> list[DetectorPlan]:
+    edition = dataset.edition
+    common = recipe.applied(edition)
+    recipes = {
+        machine: recipe.applied(edition, machine) if machine in recipe.machines else common
+        for machine in dataset.machines
+    }
+    served: dict[Scope, list[Section]] = defaultdict(list)
+    for section in dataset.sections:
+        own, part = recipes[section.machine], _own_part(section, edition)
+        siblings = [
+            one for one in dataset.sections if one.machine == section.machine and part in (None, edition.part_of(*one))
+        ]
+        if own.model_per == "edition" or (isinstance(own.network, ClassifierSpec) and len(siblings) == 1):
+            scope = Scope(only_for=None if own == common else section.machine, part=part)
+        else:
+            scope = Scope(*section) if own.model_per == "section" else Scope(section.machine, part=part)
+        served[scope].append(section)
+    detectors = []
+    for scope, sections in served.items():
+        if any(section.machine in machines for section in sections):
+            own = recipes[sections[0].machine]
+            clips = dataset.training_clips(scope) + (
+                dataset.supplemental_clips(scope, "machine") if own.supplemental else []
+            )
+            detectors.append(DetectorPlan(own, seed, scope, tuple(sections), clips))
+    return detectors
+
+
+def _where_it_can_learn(plan: DetectorPlan) -> DetectorPlan:
+    if plan.recipe.network is None:
+        return plan
+    counts = Counter() if _has_one_class(plan) else Counter(map(Section.of, plan.clips))
+    return replace(plan, sections=tuple(section for section in plan.sections if counts[section] >= FEWEST_CLIPS))
+
+
+def _with_classes(plan: DetectorPlan) -> DetectorPlan:
+    if _has_one_class(plan):
+        raise UserError(
+            f"{plan.recipe.name} learns to tell sections or machine types apart, and here there is a single class, "
+            f"{plan.sections[0].machine}. Prepare more machine types, or use --recipe spectral-knn, which needs no "
+            "classes."
+        )
+    return plan
+
+
+def _has_one_class(plan: DetectorPlan) -> bool:
+    spec = plan.recipe.network
+    if not isinstance(spec, ClassifierSpec) or (spec.pseudo_attributes > 1 and plan.recipe.scorer.reads == "embed"):
+        return False
+    # A score from the clip's own class needs another section to contrast it with; an embedding needs any other class.
+    return len(set(map(plan.class_of if plan.recipe.scorer.reads == "embed" else Section.of, plan.clips))) == 1

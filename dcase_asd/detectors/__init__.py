@@ -1,1 +1,0 @@
-"""Detectors and fusions: planning, fitting and scoring. Nothing here reads or writes a file."""

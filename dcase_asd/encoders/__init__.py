@@ -1,1 +1,0 @@
-"""Pre-trained audio encoders behind one interface. Only `sources.py` can be imported without torch."""

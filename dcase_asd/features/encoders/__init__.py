@@ -1,0 +1,1 @@
+"""Pre-trained audio encoders behind one interface, and loading their checkpoints."""

@@ -1,0 +1,1 @@
+"""The one loop that trains networks, and running a trained one."""

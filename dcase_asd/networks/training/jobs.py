@@ -1,0 +1,78 @@
+"""One network to train, and the folder that keeps its checkpoint and then its result. No torch."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from dcase_asd.features.feature_set import FeatureSet
+from dcase_asd.networks.specs import NetworkSpec, Shape
+from dcase_asd.networks.training.settings import Epoch, Training
+from dcase_asd.support.errors import UserError
+from dcase_asd.support.files import write_atomically
+
+Arrays = dict[str, NDArray[Any]]
+
+
+class TrainingFailedError(UserError):
+    """One model could not be trained; those beside it carry on."""
+
+
+class Report(NamedTuple):
+    epochs: float
+    status: str
+
+
+class Examples(NamedTuple):
+    """Clips as a network may see them."""
+
+    features: FeatureSet
+    classes: NDArray[np.float32]  # (clips, classes)
+    is_target: NDArray[np.bool_]  # (clips,)
+    frames: int  # of a window
+    hop: int
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.frames, self.features.size, self.classes.shape[1])
+
+
+class Snapshot(NamedTuple):
+    arrays: Arrays
+    history: list[Epoch]
+    step: int = 0  # within the epoch after the last of `history`
+
+    def save(self, path: Path) -> None:
+        header = {"history": [epoch.model_dump() for epoch in self.history], "step": self.step}
+        write_atomically(path, safetensors.numpy.save(self.arrays, {"training": json.dumps(header)}))
+
+    @classmethod
+    def load(cls, path: Path) -> "Snapshot":
+        with safetensors.safe_open(path, framework="np") as file:
+            header = json.loads(file.metadata()["training"])
+        return cls(safetensors.numpy.load_file(path), [Epoch(**epoch) for epoch in header["history"]], header["step"])
+
+
+@dataclass(frozen=True)
+class Job:
+    title: str
+    folder: Path
+    spec: NetworkSpec
+    training: Training
+    examples: Examples
+    held_out: NDArray[np.bool_]  # (clips,)
+    seed: int
+    unused: NDArray[np.bool_] | None = None  # (clips,): related to a held-out clip, and so not trained on either
+    noise: Examples | None = None  # clips to be added as noise
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / "checkpoint.safetensors"
+
+
+def result_path(folder: Path) -> Path:
+    return folder / "network.safetensors"

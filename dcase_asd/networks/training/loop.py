@@ -1,0 +1,202 @@
+"""The training loop of every recipe."""
+
+import math
+import time
+from collections.abc import Generator, Iterator, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dcase_asd.networks.base import Batch, CollapseError, build_network
+from dcase_asd.networks.training.augmentations import augmented
+from dcase_asd.networks.training.graphs import GraphedStep, Step
+from dcase_asd.networks.training.jobs import Arrays, Job, Report, Snapshot, TrainingFailedError, result_path
+from dcase_asd.networks.training.optimiser import Optimiser
+from dcase_asd.networks.training.settings import Epoch, Mixup
+from dcase_asd.networks.training.windows import Windows
+from dcase_asd.support.devices import gains_from_bf16
+from dcase_asd.support.errors import UserError
+
+SECONDS_BETWEEN_CHECKPOINTS = 30.0
+_SECONDS_BETWEEN_REPORTS = 0.2
+
+
+class Trainer:
+    """Everything random follows from the seed, so a resumed run repeats an unbroken one.
+
+    It seeds PyTorch's default generator for its device, which the caller must keep for it.
+    """
+
+    def __init__(self, job: Job, device: torch.device, *, resident: bool = True) -> None:
+        self.job, self.settings = job, job.training
+        self.windows = Windows(job.examples, device, resident=resident)
+        self.network = build_network(job.spec, job.examples.shape, job.seed, device)
+        self.uses_graphs = device.type == "cuda" and resident and job.spec.graph_safe
+        self.uses_bf16 = device.type in job.spec.bf16_devices and gains_from_bf16(device)
+        self.optimiser = Optimiser(self.network, self.settings, capturable=self.uses_graphs)
+        self.history: list[Epoch] = []
+        self._augmentations = self.settings.augmentations
+        self._noise = Windows(job.noise, device, resident=resident) if job.noise else None
+        self._fitted = np.flatnonzero(~(job.held_out if job.unused is None else job.held_out | job.unused))
+        self._places = self.windows.places(self._fitted)
+        self._validation = self.windows.tensor(self.windows.places(np.flatnonzero(job.held_out)))
+        self._steps_done = 0  # in this epoch
+        self._loss_sum = torch.zeros((), device=device)  # of this epoch; it stays on the device until the epoch ends
+        self._kept: dict[str, Tensor] = {}  # the best epoch's weights, or the mean of the last epochs'
+
+    def run(self) -> Generator[Report | None, None, None]:
+        """Train and save the result, yielding after each step, now and then a report. Closing it saves a checkpoint."""
+        try:
+            self.network.generator.manual_seed(self.job.seed)
+            if not self._resume():
+                with torch.no_grad():
+                    self.network.begin(self._batches)
+            yield from self._epochs()
+            if self._kept:
+                self.network.load_trained(self._kept)
+            with torch.no_grad():
+                self.network.finish(self._batches)
+        except GeneratorExit:
+            self._save_checkpoint()
+            raise
+        except (CollapseError, FloatingPointError) as error:
+            self.job.checkpoint.unlink(missing_ok=True)
+            raise TrainingFailedError(
+                f"{self.job.title}: {error}, so no model was saved. "
+                "Try a lower --set training.learning_rate=RATE, or another --seed."
+            ) from error
+        Snapshot(_arrays(self.network.trained_state()), self.history).save(result_path(self.job.folder))
+        self.job.checkpoint.unlink(missing_ok=True)
+
+    def eager_step(self, places: Tensor, weights: Tensor) -> None:
+        """:param weights: (batch,), each window's own share in the mix with its neighbour."""
+        batch = augmented(self.windows.cut(places), self._augmentations, weights, self._noise)
+        with torch.autocast(self.windows.device.type, torch.bfloat16, enabled=self.uses_bf16, cache_enabled=False):
+            loss = self.network.loss(batch)
+        loss.backward()
+        self.optimiser.step()
+        self._loss_sum.add_(loss.detach())
+
+    def epoch_plan(self, epoch: int) -> tuple[Tensor, Tensor]:
+        """The epoch's windows in order, and their mixup weights, which are 1 for the plain ones."""
+        settings, random = self.settings, np.random.default_rng([self.job.seed, epoch])
+        passes = [
+            self.windows.random_places(self._fitted, random) if settings.random_crop else self._places
+            for _ in range(settings.passes)
+        ]
+        places = np.concatenate([some.take(random.permutation(len(some)), axis=0) for some in passes])
+        weights = np.ones(len(places), np.float32)
+        mixup = next((one for one in self._augmentations if isinstance(one, Mixup)), None)
+        if mixup and (mixed := round(mixup.share * len(places))):
+            weights[:mixed] = random.beta(mixup.alpha, mixup.alpha, mixed)
+            order = random.permutation(len(places))
+            places, weights = places[order], weights[order]
+        if len(places) == 1:
+            raise UserError(f"{self.job.title} has too little sound to train a network on. Add training clips.")
+        usable = len(places) - (len(places) % settings.batch_size == 1)  # batch normalisation cannot take one window
+        return self.windows.tensor(places[:usable]), self.windows.tensor(weights[:usable])
+
+    def _epochs(self) -> Iterator[Report | None]:
+        # A local name and not an attribute: without a cycle, the graphs and the device's memory go with the trainer.
+        step: Step = self.eager_step
+        if self.uses_graphs:
+            step = GraphedStep(step, self._changing_tensors, self.network.generator)
+        size, saved, reported = self.settings.batch_size, time.monotonic(), 0.0
+        while not self._is_done():
+            places, weights = self.epoch_plan(len(self.history))
+            steps = math.ceil(len(places) / size)
+            self.network.train()
+            while self._steps_done < steps:
+                number = len(self.history) * steps + self._steps_done
+                self.optimiser.set_rate(self.settings.rate_factor(number, self.settings.epochs * steps))
+                rows = slice(self._steps_done * size, (self._steps_done + 1) * size)
+                step(places[rows], weights[rows])
+                self._steps_done += 1
+                now = time.monotonic()
+                if now - saved > SECONDS_BETWEEN_CHECKPOINTS:
+                    self._save_checkpoint()
+                    self._finite(self._loss_sum)
+                    saved = time.monotonic()
+                report = None
+                if now - reported > _SECONDS_BETWEEN_REPORTS:
+                    reported, report = now, Report((number + 1) / steps, self._status())
+                yield report
+            self._end_epoch(steps)
+        self.network.eval()
+
+    @torch.no_grad()
+    def _end_epoch(self, steps: int) -> None:
+        self.network.eval()
+        self.network.after_epoch(len(self.history) + 1, self._batches)
+        chunks = self._validation.split(self.windows.inference_batch_size)
+        losses = torch.stack([self.network.loss(self.windows.cut(places)) * len(places) for places in chunks])
+        training, validation = self._finite(self._loss_sum) / steps, self._finite(losses.sum()) / len(self._validation)
+        self.history.append(Epoch(training_loss=training, validation_loss=validation))
+        self._keep_weights()
+        self._steps_done = 0
+        self._loss_sum.zero_()
+
+    def _keep_weights(self) -> None:
+        averaged = len(self.history) - max(0, self.settings.epochs - self.settings.average)  # epochs, with this one
+        if self.settings.average > 1 and averaged > 1:
+            for name, tensor in self.network.trained_state().items():
+                mean = self._kept[name].to(tensor.device)
+                self._kept[name] = mean.lerp(tensor, 1 / averaged) if tensor.is_floating_point() else tensor.clone()
+        elif (self.settings.average > 1 and averaged == 1) or (
+            self.settings.restore_best and not self._epochs_since_best()
+        ):
+            self._kept = {name: tensor.clone() for name, tensor in self.network.trained_state().items()}
+
+    def _changing_tensors(self) -> list[Tensor]:
+        return [self._loss_sum, *self.network.trained_state().values(), *self.optimiser.state().values()]
+
+    def _finite(self, loss: Tensor) -> float:
+        if not math.isfinite(value := loss.item()):
+            raise FloatingPointError(f"the loss became {value} in epoch {len(self.history) + 1}")
+        return value
+
+    def _epochs_since_best(self) -> int:
+        losses = [epoch.validation_loss for epoch in self.history]
+        return len(losses) - 1 - losses.index(min(losses)) if losses else 0
+
+    def _is_done(self) -> bool:
+        return len(self.history) >= self.settings.epochs or self._epochs_since_best() == self.settings.patience
+
+    def _status(self) -> str:
+        status = f"epoch {len(self.history) + 1}/{self.settings.epochs}"
+        if self.history:
+            status += f", loss {self.history[-1].training_loss:.3g}, held out {self.history[-1].validation_loss:.3g}"
+        return status
+
+    def _batches(self) -> Iterator[Batch]:
+        places = self.windows.tensor(np.random.default_rng(self.job.seed).permutation(self._places))
+        return map(self.windows.cut, places.split(self.settings.batch_size))
+
+    def _save_checkpoint(self) -> None:
+        tensors = {"loss_sum": self._loss_sum, "random": self.network.generator.get_state()}
+        groups = {"network": self.network.trained_state(), "kept": self._kept, "optimiser": self.optimiser.state()}
+        tensors |= {f"{group}/{name}": tensor for group, some in groups.items() for name, tensor in some.items()}
+        Snapshot(_arrays(tensors), self.history, self._steps_done).save(self.job.checkpoint)
+
+    def _resume(self) -> bool:
+        """False if there is no checkpoint, or only one of an earlier release."""
+        snapshot = Snapshot.load(self.job.checkpoint) if self.job.checkpoint.exists() else None
+        if snapshot is None or "random" not in snapshot.arrays:
+            return False
+        groups: dict[str, dict[str, Tensor]] = {"kept": {}, "optimiser": {}}
+        for key, array in snapshot.arrays.items():
+            group, _, name = key.rpartition("/")
+            groups.setdefault(group, {})[name] = torch.tensor(array)
+        self.network.load_trained(groups["network"])
+        self.optimiser.load(groups["optimiser"])
+        # Another kind of device has another kind of generator, and then simply starts its own afresh.
+        if groups[""]["random"].shape == self.network.generator.get_state().shape:
+            self.network.generator.set_state(groups[""]["random"])
+        self._loss_sum.copy_(groups[""]["loss_sum"])
+        self._kept, self.history, self._steps_done = groups["kept"], snapshot.history, snapshot.step
+        return True
+
+
+def _arrays(tensors: Mapping[str, Tensor]) -> Arrays:
+    return {name: np.array(tensor.numpy(force=True), order="C") for name, tensor in tensors.items()}

@@ -1,0 +1,91 @@
+"""What the ways of training side by side share: progress, failures, and stopping between two steps."""
+
+import signal
+import threading
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+
+from dcase_asd.networks.training.jobs import Job, Report, TrainingFailedError
+from dcase_asd.networks.training.loop import Trainer
+from dcase_asd.support.progress import Progress, Task
+
+Steps = Generator[None, None, None]
+
+
+@dataclass
+class Session:
+    device: torch.device
+    progress: Progress
+    overall: Task
+    stop: threading.Event
+    failures: list[str] = field(default_factory=list)
+    finished: set[Path] = field(default_factory=set)
+    _shares_done: dict[Path, float] = field(default_factory=dict)
+    _bars: dict[Path, tuple[Task, ExitStack]] = field(default_factory=dict)
+
+    def steps(self, job: Job, *, resident: bool = True) -> Steps:
+        """Train in this process. Closing it early saves a checkpoint."""
+        try:
+            with closing(Trainer(job, self.device, resident=resident).run()) as reports:
+                for report in reports:
+                    if report:
+                        self.report(job, report)
+                    yield
+        except TrainingFailedError as error:
+            self.finish(job, str(error))
+        else:
+            self.finish(job, None)
+
+    def report(self, job: Job, report: Report) -> None:
+        if job.folder not in self._bars:
+            stack = ExitStack()
+            self._bars[job.folder] = (stack.enter_context(self.progress.task(job.title, job.training.epochs)), stack)
+        self._bars[job.folder][0].update(report.epochs, report.status)
+        self._count(job, report.epochs / job.training.epochs)
+
+    def finish(self, job: Job, failure: str | None) -> None:
+        self.finished.add(job.folder)
+        self.failures += filter(None, [failure])
+        self._count(job, 1)
+        if job.folder in self._bars:
+            self._bars.pop(job.folder)[1].close()
+
+    def close(self) -> None:
+        for _, stack in self._bars.values():
+            stack.close()
+
+    def _count(self, job: Job, share: float) -> None:
+        self._shares_done[job.folder] = share
+        self.overall.update(sum(self._shares_done.values()))
+
+
+@contextmanager
+def interruption_deferred() -> Iterator[threading.Event]:
+    """Ctrl-C and SIGTERM only set the event, and interrupt at the end. A second one interrupts at once.
+
+    A step that is broken off in the middle leaves no state that could be saved.
+    """
+    stop = threading.Event()
+
+    def on_signal(*_: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    is_main = threading.current_thread() is threading.main_thread()
+    signs = [
+        s for s in (signal.SIGINT, signal.SIGTERM) if is_main and signal.getsignal(s) is signal.default_int_handler
+    ]
+    try:
+        for sign in signs:
+            signal.signal(sign, on_signal)
+        yield stop
+    finally:
+        for sign in signs:
+            signal.signal(sign, signal.default_int_handler)
+    if stop.is_set():
+        raise KeyboardInterrupt

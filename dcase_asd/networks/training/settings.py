@@ -1,0 +1,89 @@
+"""A recipe's `training` section."""
+
+import math
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from dcase_asd.support.components import Settings
+from dcase_asd.support.yaml_files import Schema
+
+
+class Mixup(Schema):
+    """Mixes a window, and its classes, with another of its batch."""
+
+    kind: Literal["mixup"] = "mixup"
+    share: float = Field(0.5, ge=0, le=1)  # of an epoch's windows
+    alpha: float = Field(1.0, gt=0)  # the mixing weight is drawn from Beta(alpha, alpha)
+
+
+class SpecAugment(Schema):
+    """Replaces one run of frames and one run of bands in each window by the window's mean."""
+
+    kind: Literal["specaugment"] = "specaugment"
+    frames: float = Field(0.1, ge=0, le=1)  # the largest share of each
+    bands: float = Field(0.1, ge=0, le=1)
+
+
+class Noise(Schema):
+    kind: Literal["noise"] = "noise"
+    source: Literal["gaussian", "supplemental"] = "gaussian"  # supplemental: the edition's clips of noise alone
+    share: float = Field(0.5, ge=0, le=1)
+    snr: tuple[float, float] = (10.0, 30.0)  # in dB; drawn evenly between the two
+
+
+Augmentation = Annotated[Mixup | SpecAugment | Noise, Field(discriminator="kind")]
+
+
+class Training(Settings):
+    format_1_values: ClassVar[dict[str, Any]] = {"target_held_out": 0}
+
+    epochs: int = Field(100, ge=1, le=100_000)
+    batch_size: int = Field(32, ge=2, le=2**16)
+    learning_rate: float = Field(0.001, gt=0)  # Adam's, at its peak
+    schedule: Literal["constant", "cosine", "linear"] = "constant"  # after the warm-up; the last two fall to zero
+    warmup_steps: int = Field(0, ge=0)
+    warmup_share: float = Field(0.0, ge=0, lt=1)  # of all steps; the longer of the two warm-ups holds
+    rates: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)  # factors, by the start of a name
+    weight_decay: float = Field(0.0, ge=0)  # decoupled, as in AdamW
+    clip_gradient: float | None = Field(None, gt=0)  # the largest norm of all gradients together
+    average: int = Field(1, ge=1)  # the result is the mean of the weights after each of this many last epochs
+    held_out: float = Field(0.1, gt=0, le=0.5)  # the share of clips kept for validation and the threshold
+    target_held_out: int = Field(10, ge=0)  # at least this many target clips of a section, but at most half of them
+    patience: int | None = Field(None, ge=1)  # stop after this many epochs without a better validation loss
+    restore_best: bool = False
+    random_crop: bool = False  # one window per clip at a random place, in place of all its windows
+    passes: int = Field(1, ge=1, le=100)  # over the windows in one epoch
+    augment: tuple[Augmentation, ...] = Field((), max_length=8)  # in this order
+    mixup_share: float = Field(0.0, ge=0, le=1)  # these two are short for a mixup at the start of `augment`
+    mixup_alpha: float = Field(1.0, gt=0)
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        if sum(isinstance(one, Mixup) for one in self.augmentations) > 1:
+            raise ValueError("mixup is given twice; set mixup_share to 0, or leave it out of augment")
+        if self.average > 1 and (self.restore_best or self.patience):
+            raise ValueError("average cannot be combined with restore_best or patience")
+        return self
+
+    @property
+    def augmentations(self) -> tuple[Augmentation, ...]:
+        short = (Mixup(share=self.mixup_share, alpha=self.mixup_alpha),) if self.mixup_share else ()
+        return *short, *self.augment
+
+    @property
+    def needs_noise_clips(self) -> bool:
+        return any(isinstance(one, Noise) and one.source == "supplemental" for one in self.augment)
+
+    def rate_factor(self, step: int, steps: int) -> float:
+        """The share of the peak learning rate at one of all the steps, which count from 0."""
+        warmup = max(self.warmup_steps, round(self.warmup_share * steps))
+        if step < warmup:
+            return (step + 1) / warmup
+        done = (step - warmup) / (steps - warmup)
+        return {"constant": 1.0, "cosine": (1 + math.cos(math.pi * done)) / 2, "linear": 1 - done}[self.schedule]
+
+
+class Epoch(Schema):
+    training_loss: float
+    validation_loss: float

@@ -1,0 +1,60 @@
+"""Training several models on one GPU, each on a stream of its own."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+
+from dcase_asd.networks.training.jobs import Job
+from dcase_asd.networks.training.session import Session, Steps
+
+_MOST_STREAMS = 8
+_MEMORY_SHARE_FOR_FEATURES = 0.5
+
+
+class _Lane(NamedTuple):
+    steps: Steps
+    stream: torch.cuda.Stream
+    random: torch.Generator  # stands in for the default generator during its turns, so that models do not share it
+    size: int
+
+
+def train_on_streams(jobs: Sequence[Job], session: Session) -> None:
+    """Queue a step of each model in turn. A model starts when its features fit beside those already there."""
+    budget = _MEMORY_SHARE_FOR_FEATURES * torch.cuda.mem_get_info(session.device)[0]
+    waiting, idle = list(jobs), [torch.cuda.Stream(session.device) for _ in range(_MOST_STREAMS)]
+    generator = torch.cuda.default_generators[torch.cuda.current_device()]
+    first_stream, first_random = torch.cuda.current_stream(session.device), generator.graphsafe_get_state()
+    active: list[_Lane] = []
+
+    def take_turn(lane: _Lane) -> None:
+        torch.cuda.set_stream(lane.stream)
+        generator.graphsafe_set_state(lane.random)
+
+    def has_room(job: Job) -> bool:
+        # A network without graphs may be of any size, such as a large encoder, so it gets the GPU to itself.
+        fits = job.examples.features.nbytes + sum(lane.size for lane in active) <= budget
+        return not active or (job.spec.graph_safe and fits)
+
+    try:
+        while (waiting or active) and not session.stop.is_set():
+            if waiting and idle and has_room(waiting[0]):
+                job = waiting.pop(0)
+                size = job.examples.features.nbytes
+                steps = session.steps(job, resident=size <= budget)
+                active.append(
+                    _Lane(steps, idle.pop(), generator.clone_state(), size if job.spec.graph_safe else int(budget))
+                )
+            for lane in list(active):
+                take_turn(lane)
+                try:
+                    next(lane.steps)
+                except StopIteration:
+                    active.remove(lane)
+                    idle.append(lane.stream)
+    finally:
+        for lane in active:
+            take_turn(lane)
+            lane.steps.close()
+        torch.cuda.set_stream(first_stream)
+        generator.graphsafe_set_state(first_random)

@@ -1,1 +1,0 @@
-"""Embeddings to scores, and scores to thresholds."""
