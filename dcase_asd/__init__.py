@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 # Imported on first use: the command line passes through here, and must not wait for torch.
 _HOMES = {
     "prepare": "commands.prepare",
-    "train": "commands.train",
-    "score": "commands.score",
-    "threshold": "commands.score",
+    "train": "commands.run",
+    "score": "commands.run",
+    "threshold": "commands.run",
     "evaluate": "commands.evaluate",
     "package": "commands.package",
     "run": "commands.run",
@@ -17,7 +17,6 @@ _HOMES = {
     "predict": "commands.predict",
     "explain": "commands.explain",
     "report": "commands.report",
-    "write_report_material": "commands.report_material",
     "sweep": "commands.sweep",
     "cache": "commands.cache",
     "embed": "commands.embed",
@@ -59,12 +58,11 @@ if TYPE_CHECKING:
     from dcase_asd.commands.prepare import prepare as prepare
     from dcase_asd.commands.recipes import recipes as recipes
     from dcase_asd.commands.report import report as report
-    from dcase_asd.commands.report_material import write_report_material as write_report_material
     from dcase_asd.commands.run import run as run
-    from dcase_asd.commands.score import score as score
-    from dcase_asd.commands.score import threshold as threshold
+    from dcase_asd.commands.run import score as score
+    from dcase_asd.commands.run import threshold as threshold
+    from dcase_asd.commands.run import train as train
     from dcase_asd.commands.sweep import sweep as sweep
-    from dcase_asd.commands.train import train as train
     from dcase_asd.commands.validate import validate as validate
     from dcase_asd.data.synthetic import generate as generate
     from dcase_asd.detection.scorers.base import Bank as Bank

@@ -1,7 +1,7 @@
-"""Everything that differs from one edition of the challenge to the next, and the built-in editions."""
+"""The rules of a data set: one of the challenge's editions, or a user's own recordings."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Literal, NamedTuple, Protocol, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple, Protocol, Self
 
 from pydantic import Field, model_validator
 
@@ -64,35 +64,24 @@ class Record(NamedTuple):
     archive: str  # with {machine} in place of the machine type
 
 
-class Edition(Schema):
-    """The rules for one data set. They are stored with it."""
+class Rules(Schema):
+    """What holds for all clips of a data set. The rules are stored with it, and with its models."""
+
+    # The policies. Each kind of data set states them once, and other code asks for the one that it needs.
+    has_official_names: ClassVar[bool]  # a clip's name and folders are the challenge's, and tell what it is
+    is_editable: ClassVar[bool]  # the user chooses the clips, and so can remove copies and hidden faults
+    follows_in_time: ClassVar[bool]  # test clips come from later recordings, and not from those of the training clips
+    decides_every_clip: ClassVar[bool]  # even one that the model cannot judge
+    exports_models: ClassVar[bool]  # models are made to be taken elsewhere, so each threshold gets a whole file
 
     name: str
-    # Where the rules come from. "assumed": from the data and the latest known year. "user": from an edition file.
-    origin: Literal["organisers", "assumed", "user", "own"] = "organisers"
+    origin: str
     sections: dict[Part, dict[MachineName, SectionNumbers]]  # by part and machine type
     # Whether there is a target domain, and whether a test clip's name tells its domain. It also fixes the metric.
     domains: Literal["none", "known", "hidden"] = "hidden"
     section_word: Literal["id", "section"] = "section"
     ranking: Literal["mean-rank", "harmonic-mean"] = "harmonic-mean"
-    submits_decisions: bool = True
-    counts_stray_files: bool = False  # the evaluator takes every file that is named like a score file
-    test_suffix_verified: bool = True  # False where it is not known whether file names had to end in `_test`
     channels: int = Field(1, ge=1)
-    # Development, additional training and evaluation data.
-    records: tuple[Record, ...] = ()
-    replaced_archives: dict[str, str] = Field(default_factory=dict)
-    ground_truth_record: Record | None = None
-    evaluator: str = ""  # the GitHub repository, which holds the ground truth from 2021 on
-    evaluator_commit: str = ""
-    # The evaluator's folders that can be trusted: 2022's attributes name the wrong clips for the toy machines.
-    ground_truth_folders: tuple[str, ...] = ("ground_truth_data", "ground_truth_domain", "ground_truth_attributes")
-    evaluation_counts: tuple[ClipCount, ...] = ()  # where a group has not 200 clips
-    numbered_from_one: tuple[str, ...] = ()  # machine types whose evaluation clips start at 0001
-    extra_description_keys: tuple[str, ...] = ()  # of meta.yaml's system.description, beyond those of every year
-    extra_complexity_keys: tuple[str, ...] = ()
-    result_keys: tuple[str, ...] = ("auc_source", "auc_target", "pauc")  # of meta.yaml's results, per machine type
-    meta_verified: bool = True  # False where no real meta.yaml of the year was seen, so its keys are no hard check
 
     @model_validator(mode="after")
     def _each_section_is_in_one_part(self) -> Self:
@@ -104,14 +93,14 @@ class Edition(Schema):
         return self
 
     @property
-    def is_challenge(self) -> bool:
-        """False for a user's own recordings."""
-        return self.origin != "own"
-
-    @property
     def is_official(self) -> bool:
         """Whether the rules are known to be the organisers'."""
         return self.origin == "organisers"
+
+    @property
+    def is_provisional(self) -> bool:
+        """Whether they are those of an edition that is still running, which the user may correct."""
+        return self.origin in ("assumed", "user")
 
     @property
     def machines(self) -> list[str]:
@@ -137,9 +126,62 @@ class Edition(Schema):
             for section in sections
         ]
 
+
+class OwnRules(Rules):
+    """For a user's own recordings: a development part without domains, and nothing to submit."""
+
+    has_official_names = False
+    is_editable = True
+    follows_in_time = True
+    decides_every_clip = False
+    exports_models = True
+
+    origin: Literal["own"] = "own"
+    domains: Literal["none"] = "none"
+
+    @classmethod
+    def of(cls, name: str, sections: Iterable[Section]) -> Self:
+        numbers: dict[str, tuple[int, ...]] = {}
+        for section in sorted(set(sections)):
+            numbers[section.machine] = (*numbers.get(section.machine, ()), section.number)
+        return cls(name=name, sections={"dev": numbers, "eval": {}})
+
+
+class Edition(Rules):
+    """One year of the challenge."""
+
+    has_official_names = True
+    is_editable = False
+    follows_in_time = False
+    decides_every_clip = True
+    exports_models = False
+
+    # Where the rules come from. "assumed": from the data and the latest known year. "user": from an edition file.
+    origin: Literal["organisers", "assumed", "user"] = "organisers"
+    submits_decisions: bool = True
+    counts_stray_files: bool = False  # the evaluator takes every file that is named like a score file
+    test_suffix_verified: bool = True  # False where it is not known whether file names had to end in `_test`
+    # Development, additional training and evaluation data.
+    records: tuple[Record, ...] = ()
+    replaced_archives: dict[str, str] = Field(default_factory=dict)
+    ground_truth_record: Record | None = None
+    evaluator: str = ""  # the GitHub repository, which holds the ground truth from 2021 on
+    evaluator_commit: str = ""
+    # The evaluator's folders that can be trusted: 2022's attributes name the wrong clips for the toy machines.
+    ground_truth_folders: tuple[str, ...] = ("ground_truth_data", "ground_truth_domain", "ground_truth_attributes")
+    evaluation_counts: tuple[ClipCount, ...] = ()  # where a group has not 200 clips
+    numbered_from_one: tuple[str, ...] = ()  # machine types whose evaluation clips start at 0001
+    extra_description_keys: tuple[str, ...] = ()  # of meta.yaml's system.description, beyond those of every year
+    extra_complexity_keys: tuple[str, ...] = ()
+    result_keys: tuple[str, ...] = ("auc_source", "auc_target", "pauc")  # of meta.yaml's results, per machine type
+    meta_verified: bool = True  # False where no real meta.yaml of the year was seen, so its keys are no hard check
+
     def archive_name(self, record: Record, machine: str) -> str:
         name = record.archive.format(machine=machine)
         return self.replaced_archives.get(name, name)
+
+
+StoredRules = Annotated[Edition | OwnRules, Field(discriminator="origin")]
 
 
 def _each(machines: str, *sections: int) -> dict[str, tuple[int, ...]]:
@@ -292,11 +334,3 @@ def edition_of(year: int | str) -> Edition:
     if str(year) not in EDITIONS:
         raise UserError(unknown("edition", str(year), EDITIONS))
     return EDITIONS[str(year)]
-
-
-def own_edition(name: str, sections: Iterable[Section]) -> Edition:
-    """The rules for a user's own recordings: a development part without domains, and nothing to submit."""
-    numbers: dict[str, tuple[int, ...]] = {}
-    for section in sorted(set(sections)):
-        numbers[section.machine] = (*numbers.get(section.machine, ()), section.number)
-    return Edition(name=name, origin="own", sections={"dev": numbers, "eval": {}}, domains="none")

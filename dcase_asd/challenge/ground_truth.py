@@ -1,18 +1,21 @@
 """The true labels of test clips: from the organisers' files, or from the names of development clips."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from dcase_asd.challenge.csv_text import filled_rows, read_rows
-from dcase_asd.challenge.editions import Domain, Edition, Group
+from dcase_asd.challenge.editions import Domain, Edition, Group, Rules
 from dcase_asd.challenge.locations import Location, files_in
 from dcase_asd.challenge.names import parse_clip_name
 from dcase_asd.challenge.score_files import read_decisions
 from dcase_asd.challenge.system_files import FileName, likely_editions, parse_file_name
 from dcase_asd.support.errors import UserError, bulleted, listing
+
+Value = TypeVar("Value")
 
 _LABELS, _DOMAINS, _LABELLED_NAMES = _FOLDERS = ("ground_truth_data", "ground_truth_domain", "ground_truth_attributes")
 
@@ -48,13 +51,13 @@ def where_to_get(edition: Edition) -> str:
     return f"The organisers publish the labels after the challenge: get {source}, and pass it with --ground-truth."
 
 
-def labels_from_names(names: Iterable[str], edition: Edition, group: Group, origin: object) -> dict[str, Label]:
+def labels_from_names(names: Iterable[str], rules: Rules, group: Group, origin: object) -> dict[str, Label]:
     """A development test clip's name tells its label and its domain."""
     labels, faults = {}, []
     for name in names:
-        found = _group_and_label(clip_key(name), edition, group.machine)
+        found = _group_and_label(clip_key(name), rules, group.machine)
         if found is None:
-            faults.append(f"{name}: not the name of a labelled test clip of {edition.name}")
+            faults.append(f"{name}: not the name of a labelled test clip of {rules.name}")
         elif found[0] != group:
             faults.append(f"{name}: belongs to another section or domain")
         else:
@@ -156,10 +159,29 @@ def _read_list(file: Location, edition: Edition) -> GroundTruth:
     return truth
 
 
-def _group_and_label(name: str, edition: Edition, machine: str) -> tuple[Group, Label] | None:
-    clip = parse_clip_name(name, edition)
+def _group_and_label(name: str, rules: Rules, machine: str) -> tuple[Group, Label] | None:
+    clip = parse_clip_name(name, rules)
     if clip is None or clip.anomalous is None or clip.split == "train":
         return None
-    if clip.domain is None and edition.domains != "none":
+    if clip.domain is None and rules.domains != "none":
         return None
-    return edition.group(machine, clip.section, clip.domain), Label(clip.anomalous, clip.domain)
+    return rules.group(machine, clip.section, clip.domain), Label(clip.anomalous, clip.domain)
+
+
+def under_true_names(
+    values: Mapping[str, Value], labels: Mapping[str, object], aliases: Mapping[str, str], file: Location, truth: str
+) -> Mapping[str, Value]:
+    """A file's values under the names of `labels`, which its rows must match one to one. `truth` is their origin."""
+    if values.keys() == labels.keys():
+        return values
+    true_names = {**aliases, **{clip_key(name): name for name in labels}}
+    renamed = [true_names.get(clip_key(name), name) for name in values]
+    faults = {
+        "missing": sorted(labels.keys() - set(renamed)),
+        "extra": [name for name in renamed if name not in labels],
+        "repeated": [name for name, count in Counter(renamed).items() if count > 1],
+    }
+    if any(faults.values()):
+        lines = (f"{len(names)} {kind}: {listing(names, 4)}" for kind, names in faults.items() if names)
+        raise UserError(bulleted(f"{file} must have one row for each clip in {truth}. Correct these rows:", lines))
+    return dict(zip(renamed, values.values(), strict=True))

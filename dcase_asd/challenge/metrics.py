@@ -4,10 +4,13 @@ Labels come first and are True for an anomalous clip. A larger score is more ano
 AUC and pAUC equal scikit-learn's `roc_auc_score`, which the official evaluators call.
 """
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from dcase_asd.challenge.editions import Rules
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -25,14 +28,23 @@ class DecisionMetrics(NamedTuple):
 def auc(anomalous: ArrayLike, scores: ArrayLike) -> float:
     """The chance that an anomalous clip outscores a normal one; a tie counts one half."""
     labels, values = _checked(anomalous, scores)
-    normal, faulty = np.sort(values[~labels]), values[labels]
-    wins = np.searchsorted(normal, faulty, "left").sum() + np.searchsorted(normal, faulty, "right").sum()
-    return float(wins / (2 * len(normal) * len(faulty)))
+    return float(_area(~labels, labels, values, np.ones((len(values), 1)), 1)[0])
 
 
 def partial_auc(anomalous: ArrayLike, scores: ArrayLike) -> float:
     """The area under the ROC curve up to 10 % false alarms, rescaled so that chance is 0.5."""
-    return float(standardised_area(*roc_curve(anomalous, scores)))
+    labels, values = _checked(anomalous, scores)
+    return float(score_terms(labels, (), values, np.ones((len(values), 1)))[0, 0])
+
+
+def score_terms(anomalous: Flags, normal_by_domain: Iterable[Flags], scores: Floats, weights: Floats) -> Floats:
+    """The terms that one score file adds to the official score: each domain's AUC, and then the pAUC.
+
+    `weights` is shaped (clips, weightings), and the result (terms, weightings).
+    """
+    limit, chance = MAX_FALSE_POSITIVE_RATE, MAX_FALSE_POSITIVE_RATE**2 / 2
+    partial = (1 + (_area(~anomalous, anomalous, scores, weights, limit) - chance) / (limit - chance)) / 2
+    return np.array([*(_area(normal, anomalous, scores, weights, 1) for normal in normal_by_domain), partial])
 
 
 def roc_curve(anomalous: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:
@@ -46,15 +58,17 @@ def roc_curve(anomalous: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:
     return false_alarms / false_alarms[-1], hits / hits[-1]
 
 
-def standardised_area(false_positive_rate: NDArray[Any], true_positive_rate: NDArray[Any]) -> Floats:
-    """The pAUC of ROC curves shaped (points, ...). The segment that crosses the limit is cut there."""
-    limit = MAX_FALSE_POSITIVE_RATE
-    width = np.diff(false_positive_rate, axis=0)
-    inside = np.diff(np.minimum(false_positive_rate, limit), axis=0)
-    rise = np.diff(true_positive_rate, axis=0) * inside / np.maximum(width, _EPSILON)
-    area = (inside * (true_positive_rate[:-1] + rise / 2)).sum(axis=0)
-    chance = limit**2 / 2
-    return (1 + (area - chance) / (limit - chance)) / 2
+def official_mean(rules: Rules, terms: Iterable[tuple[str, ArrayLike]]) -> Floats:
+    """Average (machine type, value) pairs, whose values may be arrays of one shape.
+
+    It is one flat harmonic mean, except where systems are ranked by machine type: there each type weighs the same.
+    """
+    if rules.ranking == "harmonic-mean":
+        return harmonic_mean(np.array([value for _, value in terms]))
+    by_machine: dict[str, list[Any]] = {}
+    for machine, value in terms:
+        by_machine.setdefault(machine, []).append(value)
+    return np.mean([np.mean(values, axis=0) for values in by_machine.values()], axis=0)
 
 
 def decision_metrics(anomalous: ArrayLike, decisions: ArrayLike) -> DecisionMetrics:
@@ -70,6 +84,37 @@ def harmonic_mean(values: ArrayLike) -> Floats:
     """Over the first axis. As in the official evaluators, a zero counts as the machine epsilon."""
     floored = np.maximum(values, _EPSILON)
     return len(floored) / (1 / floored).sum(axis=0)
+
+
+def _area(normal: Flags, faulty: Flags, scores: Floats, weights: Floats, limit: float) -> Floats:
+    """The area under the ROC curve up to `limit`, for each column of `weights`.
+
+    Each faulty clip adds a strip. It starts at the false alarms that it takes to find the clip, and ends at the limit.
+    """
+    order = normal.nonzero()[0][(-scores[normal]).argsort()]
+    ranked, false_alarms = -scores[order], _running_total(weights[order])
+    end, clips = limit * false_alarms[-1], faulty.nonzero()[0]
+    if limit < 1:
+        clips = clips[(false_alarms < end).any(axis=1)[ranked.searchsorted(-scores[clips])]]
+    above, level = ranked.searchsorted(-scores[clips], "left"), ranked.searchsorted(-scores[clips], "right")
+    strips = np.maximum(end - false_alarms[level], 0)
+    if len(tied := (above < level).nonzero()[0]):  # the curve rises aslant over normal clips with the same score
+        start, stop = false_alarms[above[tied]], false_alarms[level[tied]]
+        strips[tied] += np.square(np.minimum(stop, end) - np.minimum(start, end)) / np.maximum(
+            2 * (stop - start), _EPSILON
+        )
+    return np.einsum("ij,ij->j", strips, weights[clips]) / (false_alarms[-1] * (faulty @ weights))
+
+
+def _running_total(weights: Floats) -> Floats:
+    """Row i is the sum of the first i rows."""
+    totals = np.zeros((len(weights) + 1, weights.shape[1]))
+    if weights.shape[1] == 1:
+        weights.cumsum(axis=0, out=totals[1:])
+    else:
+        for row, before, after in zip(weights, totals, totals[1:], strict=False):  # several times as fast as cumsum
+            np.add(before, row, out=after)
+    return totals
 
 
 def _checked(anomalous: ArrayLike, scores: ArrayLike) -> tuple[Flags, Floats]:

@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple, cast
 
-from dcase_asd.challenge.editions import Domain, Edition, Group, Section
+from dcase_asd.challenge.editions import Domain, Edition, Group, Rules, Section
 
 Split = Literal["train", "test", "machine", "noise"]  # the last two are kinds of supplemental clips
 FileKind = Literal["anomaly_score", "decision_result"]
@@ -30,9 +30,9 @@ class ClipName(NamedTuple):
     attributes: str
 
 
-def parse_clip_name(name: str, edition: Edition) -> ClipName | None:
+def parse_clip_name(name: str, rules: Rules) -> ClipName | None:
     """Read a name with or without its `.wav`. None if it is not of this edition's form."""
-    match = _GRAMMAR[edition.section_word].fullmatch(_stem(name))
+    match = _GRAMMAR[rules.section_word].fullmatch(_stem(name))
     if match is None:
         return None
     found = {key: value for key, value in match.groupdict().items() if value}
@@ -80,18 +80,18 @@ def evaluation_clip_names(edition: Edition, group: Group) -> list[str]:
     return [anonymous_clip_name(edition, group, position) for position in range(count)]
 
 
-def group_stem(edition: Edition, group: Group) -> str:
+def group_stem(rules: Rules, group: Group) -> str:
     """The part of the name that a group's score, decision and ground-truth files share."""
-    if edition.section_word == "id":
+    if rules.section_word == "id":
         return f"{group.machine}_id_{group.section:02d}"
     domain = f"_{group.domain}" if group.domain else ""
     return f"{group.machine}_section_{group.section:02d}{domain}_test"
 
 
-def file_name(kind: FileKind, edition: Edition, group: Group) -> str:
-    return f"{kind}_{group_stem(edition, group)}.csv"
+def file_name(kind: FileKind, rules: Rules, group: Group) -> str:
+    return f"{kind}_{group_stem(rules, group)}.csv"
 
 
-def held_out_file_name(edition: Edition, section: Section) -> str:
+def held_out_file_name(rules: Rules, section: Section) -> str:
     """Not an official file: an outside system's scores of normal training clips, which `fuse` reads."""
-    return f"held_out_score_{section.machine}_{edition.section_word}_{section.number:02d}.csv"
+    return f"held_out_score_{section.machine}_{rules.section_word}_{section.number:02d}.csv"

@@ -1,19 +1,22 @@
 """Finding systems among files, and telling the edition and the part from the files' names."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple, cast
 
 from dcase_asd.challenge.editions import EDITIONS, PARTS, Domain, Edition, Group, Part
-from dcase_asd.challenge.locations import Location
+from dcase_asd.challenge.locations import Location, files_in
 from dcase_asd.challenge.names import FileKind, file_name
 from dcase_asd.challenge.score_files import read_scores
 from dcase_asd.support.errors import UserError, bulleted, listing
 from dcase_asd.support.yaml_files import checked
 
 _CLAIMS_TO_BE_A_RESULT = re.compile(r"(anomaly_score|decision_result)_.*\.csv", re.I)
+_BASELINE_VARIANT = re.compile(r"(?:seed(\d{1,20}))?_?(.*)", re.S)
 _FILE_NAME = re.compile(
     r"(?P<kind>anomaly_score|decision_result|ground_truth)_(?:DCASE(?P<year>\d{4})T2)?(?P<machine>.+?)"
     r"_(?P<word>id|section)_(?P<section>\d\d)(?:_(?P<domain>source|target))?(?:_test)?"
@@ -141,3 +144,55 @@ def _misfit(text: str, name: FileName | None, editions: Sequence[Edition]) -> st
         return f"it belongs to {listing(others)}"
     example = official[0] if official else "anomaly_score_fan_section_00_test.csv"
     return f"no such machine type, section or domain; the names are like {example}"
+
+
+class OutsideRun(NamedTuple):
+    name: str
+    seed: int | None
+    files: SystemFiles
+
+
+def find_runs(paths: Sequence[Path], editions: Sequence[Edition], open_zips: ExitStack) -> list[OutsideRun]:
+    """Every system below the paths, named after its folder. Their files can be read until `open_zips` is closed."""
+    found: dict[tuple[Path, str, str], SystemFiles] = {}
+    for path in paths:
+        systems = find_systems(open_zips.enter_context(files_in(path)), editions)
+        if not systems:
+            raise UserError(f"{path} holds no anomaly_score_*.csv. Give the folder or zip of a system's score files.")
+        found |= {(path.resolve() / files.folder, files.variant, files.part): files for files in systems}
+    names = _short_names({folder for folder, _, _ in found})
+    runs = []
+    for (folder, variant, _), files in found.items():
+        match = _BASELINE_VARIANT.fullmatch(variant)
+        assert match, "every part of the pattern is optional"
+        name = f"{names[folder]} {match[2]}".rstrip()
+        runs.append(OutsideRun(name, int(match[1]) if match[1] else None, files))
+    return runs
+
+
+def common_editions(runs: Sequence[OutsideRun]) -> list[Edition]:
+    """The editions that all the runs may be of."""
+    years = set.intersection(*({edition.name for edition in run.files.editions} for run in runs))
+    fullest = max(
+        runs, key=lambda run: len(run.files.scores)
+    )  # an unknown year has only the machine types of its files
+    editions = [edition for edition in fullest.files.editions if edition.name in years]
+    if not editions:
+        found = (f"{run.name}: {either(run.files.editions)}" for run in runs)
+        raise UserError(bulleted("These systems are of different editions. Evaluate one edition at a time:", found, 8))
+    return editions
+
+
+def either(editions: Sequence[Edition]) -> str:
+    return " or ".join(edition.name for edition in editions)
+
+
+def _short_names(folders: set[Path]) -> dict[Path, str]:
+    """Each folder's name, with as many of its parents as tell it from the others."""
+    depths = dict.fromkeys(folders, 1)
+    while True:
+        names = {folder: "/".join(folder.parts[-depth:]) for folder, depth in depths.items()}
+        uses = Counter(names.values())
+        if len(uses) == len(names):
+            return {folder: name.encode(errors="replace").decode() for folder, name in names.items()}
+        depths = {folder: depth + (uses[names[folder]] > 1) for folder, depth in depths.items()}

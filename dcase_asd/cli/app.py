@@ -2,11 +2,11 @@
 
 import errno
 import gc
-import signal
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 from dcase_asd.cli.cache import cache
 from dcase_asd.cli.demo import demo
@@ -32,9 +32,20 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """An option that takes one value is refused twice. Otherwise the last value would silently win."""
+        given = [] if ctx.resilient_parsing else self.make_parser(ctx).parse_args(args=list(args))[2]
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(f"{' / '.join(option.opts)} is given more than once, and takes one value here.")
+        return super().parse_args(ctx, args)
+
+
 _STEPS = (prepare, train, score, threshold, evaluate, package)
 for _command in (*_STEPS, run, demo, recipes, validate, predict, explain, report, sweep, embed, fuse, cache):
-    app.command()(_command)
+    app.command(cls=_Command)(_command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -62,8 +73,6 @@ def _fail(message: str) -> NoReturn:
 
 
 def main() -> None:
-    # A scheduler's SIGTERM takes the same orderly way out as Ctrl-C, which saves a checkpoint.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     gc.set_threshold(50_000)  # at the default of 700, collecting takes a tenth of a command that reads many records
     try:
         app()

@@ -1,6 +1,5 @@
 """Results go to standard output and progress to standard error. Text is never read as markup."""
 
-import re
 import sys
 import time
 from collections.abc import Iterator
@@ -12,11 +11,11 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from dcase_asd.support.errors import printable
 from dcase_asd.support.progress import Progress, Task
 
 _PIPED_WIDTH = 200
 _SECONDS_BETWEEN_LOG_LINES = 15
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class _PlainTextConsole(Console):
@@ -24,10 +23,6 @@ class _PlainTextConsole(Console):
 
     def render_str(self, text: str, **options: object) -> Text:
         return super().render_str(printable(text), **options)  # type: ignore[arg-type]
-
-
-def printable(text: str) -> str:
-    return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def console(*, stderr: bool = False) -> Console:

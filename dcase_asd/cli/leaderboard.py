@@ -4,10 +4,11 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from dcase_asd.cli.console import console, number_column, printable, say, table
+from dcase_asd.cli.console import console, number_column, say, table
 from dcase_asd.evaluation import tables
 from dcase_asd.evaluation.records import Leaderboard
 from dcase_asd.evaluation.tables import TextTable
+from dcase_asd.support.errors import printable
 
 
 def print_leaderboard(leaderboard: Leaderboard, by_machine: bool = False) -> None:

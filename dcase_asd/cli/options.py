@@ -1,4 +1,4 @@
-"""The options that several commands share."""
+"""The options that several commands share, and passing options on to a command's function."""
 
 from collections.abc import Callable
 from enum import Enum, StrEnum
@@ -65,7 +65,7 @@ RecipeOption = Annotated[
         "--recipe",
         metavar="RECIPE",
         autocompletion=recipe_names,
-        help="A built-in name, a YAML file, or a system in the workspace.",
+        help="A built-in name, a YAML file, or a system in the workspace. NAME@SEED picks a seed.",
     ),
 ]
 MachinesOption = Annotated[
@@ -81,6 +81,10 @@ EpochsOption = Annotated[
 SettingsOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe's setting. May be repeated.")
 ]
+LabelsOption = Annotated[
+    Path | None,
+    typer.Option("--labels", metavar="CSV", help="Your own labels of training clips, as a network's classes."),
+]
 DeviceOption = Annotated[Device, typer.Option("--device", help="Where networks run; auto takes CUDA if there is one.")]
 PluginsOption = Annotated[
     list[Path] | None,
@@ -93,13 +97,13 @@ EditionOption = Annotated[
 ]
 
 
-def call_step(step: Callable[..., Result], options: object) -> Result:
+def call_step(step: Callable[..., Result], options: object, **converted: object) -> Result:
     """Pass the step those of the options that it has a parameter for. Options that were not given are left out."""
     from dcase_asd.cli.console import progress_bars
 
     arguments = {
         name: value.value if isinstance(value, Enum) else value
-        for name, value in vars(options).items()
+        for name, value in (vars(options) | converted).items()
         if value is not None and name in signature(step).parameters
     }
     with progress_bars() as progress:

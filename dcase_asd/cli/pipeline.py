@@ -10,6 +10,7 @@ from dcase_asd.cli.options import (
     Device,
     DeviceOption,
     EpochsOption,
+    LabelsOption,
     MachinesOption,
     PluginsOption,
     RecipeOption,
@@ -30,6 +31,7 @@ class RecipeOptions:
     machines: MachinesOption = None
     seed: SeedOption = None
     epochs: EpochsOption = None
+    labels: LabelsOption = None
     settings: SettingsOption = None
     device: DeviceOption = Device.auto
     plugins: PluginsOption = None
@@ -50,7 +52,7 @@ def train(options: RecipeOptions) -> None:
       dcase-asd train --recipe lenet-mixup --year 2021
     """
     from dcase_asd.cli.summaries import print_models
-    from dcase_asd.commands.train import train
+    from dcase_asd.commands.run import train
 
     print_models(call_step(train, options))
 
@@ -64,7 +66,7 @@ def score(options: RecipeOptions) -> None:
       dcase-asd score --recipe lenet-mixup --year 2021
     """
     from dcase_asd.cli.summaries import print_files
-    from dcase_asd.commands.score import score
+    from dcase_asd.commands.run import score
 
     print_files(call_step(score, options), decisions=False)
 
@@ -78,7 +80,7 @@ def threshold(options: RecipeOptions) -> None:
       dcase-asd threshold --recipe lenet-mixup --year 2021 --set threshold.quantile=0.95
     """
     from dcase_asd.cli.summaries import print_decisions
-    from dcase_asd.commands.score import threshold
+    from dcase_asd.commands.run import threshold
 
     print_decisions(*call_step(threshold, options))
 

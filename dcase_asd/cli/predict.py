@@ -21,7 +21,7 @@ from dcase_asd.support.options import takes
 from dcase_asd.support.times import clock_time
 
 if TYPE_CHECKING:
-    from dcase_asd.commands.listening import Prediction, Window
+    from dcase_asd.monitoring.verdicts import Prediction, Window
 
 _EVENT_STATUS = 3  # 1 is an error, and 2 a wrong option
 

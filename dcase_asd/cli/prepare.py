@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dcase_asd.cli.options import EditionOption, MachinesOption, Part, WorkspaceOption, call_step
+from dcase_asd.cli.options import EditionOption, LabelsOption, MachinesOption, Part, WorkspaceOption, call_step
 from dcase_asd.support.options import takes
 
 
@@ -18,7 +18,7 @@ def _folders(what: str) -> typer.models.OptionInfo:
 class DataOptions:
     data: Annotated[list[Path] | None, _folders("A folder of audio, .npy embeddings or zips; or one recording.")] = None
     edition: EditionOption = None
-    labels: Annotated[Path | None, typer.Option(metavar="CSV", help="Your own labels of training clips.")] = None
+    labels: LabelsOption = None
     segment: Annotated[
         float | None,
         typer.Option(

@@ -22,8 +22,9 @@ def recipes(
     Example:
       dcase-asd recipes lenet-mixup > my-lenet.yaml
     """
-    from dcase_asd.cli.console import console, printable, table
+    from dcase_asd.cli.console import console, table
     from dcase_asd.commands.recipes import recipes
+    from dcase_asd.support.errors import printable
 
     if name is None:
         listed = table("Built-in recipes", "Name", "What it is")

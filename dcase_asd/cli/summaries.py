@@ -14,37 +14,45 @@ from dcase_asd.workspace.run import Run
 
 
 def print_dataset(dataset: Dataset) -> None:
-    edition = dataset.edition
+    rules = dataset.rules
     counts = Counter(
         (clip.machine, clip.section, clip.part, clip.domain, "train" if clip.split == "train" else clip.anomalous)
         for clip in dataset.clips
     )
     title = f"{dataset.name}: {len(dataset.clips):,} clips" + (" of synthetic audio" if dataset.synthetic else "")
     headers = map(number_column, ("Train", "Test normal", "Test faulty", "Unlabelled"))
-    found = table(title, "Machine", edition.section_word.title(), "Part", "Domain", *headers)
+    found = table(title, "Machine", rules.section_word.title(), "Part", "Domain", *headers)
     for row in sorted({key[:4] for key in counts}, key=lambda row: (*row[:3], row[3] or "unknown")):
         machine, section, part, domain = row
         numbers = (str(counts[*row, kind] or "-") for kind in ("train", False, True, None))
         found.add_row(machine, f"{section:02d}", part, domain or "-", *numbers)
     console().print(found)
-    for (bands, size), count in Counter((c.channels, c.samples) for c in dataset.clips if not c.rate).most_common():
-        say(f"{count:,} stored embeddings of {bands} x {size} values.")
     if labelled := [clip.label for clip in dataset.clips if clip.label]:
         say(f"{len(labelled):,} training clips have one of {len(set(labelled))} labels from a table.")
+    if dataset.label_file:
+        say(f"Systems that learn from labels take those of {dataset.label_file}, unless you give --labels.")
     for kind, count in Counter(clip.split for clip in dataset.supplemental).items():
         say(f"{count:,} supplemental clips of {kind} sound, for recipes with 'supplemental: true'.")
-    for (rate, channels), count in Counter((c.rate, c.channels) for c in dataset.clips if c.rate).most_common():
-        seconds = [clip.seconds for clip in dataset.clips if (clip.rate, clip.channels) == (rate, channels)]
-        lengths = " to ".join(dict.fromkeys(f"{value:.3g}" for value in (min(seconds), max(seconds))))
-        resampled = ", resampled to 16 kHz when read" if rate != SAMPLE_RATE else ""
-        picked = f", {channels} channels, of which a recipe's features.channel picks one" if channels > 1 else ", mono"
-        say(f"{count:,} clips of {lengths} s at {rate / 1000:g} kHz{resampled}{picked}.")
+    if dataset.has_audio:
+        _print_audio_formats(dataset)
+    else:
+        for (rows, size, *_), count in Counter(clip.format for clip in dataset.clips).most_common(8):
+            say(f"{count:,} stored embeddings of {rows} x {size} values.")
     print_own_folders(dataset)
     print_left_out(dataset)
 
 
+def _print_audio_formats(dataset: Dataset) -> None:
+    for (rate, channels), count in Counter(clip.audio[:2] for clip in dataset.clips).most_common():
+        seconds = [clip.seconds for clip in dataset.clips if clip.audio[:2] == (rate, channels)]
+        lengths = " to ".join(dict.fromkeys(f"{value:.3g}" for value in (min(seconds), max(seconds))))
+        resampled = ", resampled to 16 kHz when read" if rate != SAMPLE_RATE else ""
+        picked = f", {channels} channels, of which a recipe's features.channel picks one" if channels > 1 else ", mono"
+        say(f"{count:,} clips of {lengths} s at {rate / 1000:g} kHz{resampled}{picked}.")
+
+
 def print_clips_taken(dataset: Dataset) -> None:
-    if dataset.edition.is_challenge:
+    if dataset.rules.has_official_names:
         training = sum(clip.split == "train" for clip in dataset.clips)
         say(f"{dataset.name}: {training:,} training clips and {len(dataset.clips) - training:,} test clips.")
     print_own_folders(dataset)
@@ -52,7 +60,7 @@ def print_clips_taken(dataset: Dataset) -> None:
 
 
 def print_own_folders(dataset: Dataset) -> None:
-    if dataset.edition.is_challenge:
+    if dataset.rules.has_official_names:
         return
     titles = {
         "train": "Training",
@@ -90,16 +98,19 @@ def print_models(run: Run) -> None:
 
 
 def print_training_sound(run: Run) -> None:
-    """The training clips that were set aside, and the most unusual ones unless a whole edition would bury them."""
-    edition, detectors = run.dataset.edition, [one for model in run.models().values() for one in model.detectors]
+    """How the training clips were read, which were set aside, and the most unusual, unless they would be buried."""
+    rules, detectors = run.dataset.rules, [one for model in run.models().values() for one in model.detectors]
+    read = {(one.stored.shape, one.recipe["features"].get("pooling")) for one in detectors if one.stored}
+    for rows in sorted({shape[0] for shape, pooling in read if shape[0] > 1 and not pooling}):
+        say(f"Each embedding's {rows} rows are read as bands. If they are frames, add --set features.pooling=mean.")
     sounds = {Section.of(sound): sound for detector in reversed(detectors) for sound in detector.sounds}
     for section, sound in sorted(sounds.items()):
-        where = f" of {edition.section_name(section)}" if len(run.dataset.sections) > 1 else ""
+        where = f" of {rules.section_name(section)}" if len(run.dataset.sections) > 1 else ""
         if sound.silent:
             say(f"Not trained on, {len(sound.silent)} silent clip(s){where}: {listing(sound.silent)}.", "yellow")
         if sound.copies:
             say(f"Not trained on, {len(sound.copies)} copies of other clips{where}: {listing(sound.copies, 4)}.")
-        if not edition.is_challenge or len(sounds) == 1:
+        if rules.is_editable or len(sounds) == 1:
             say(f"The most unusual training clips{where}, to listen to for faults: {listing(sound.most_unusual)}.")
 
 
@@ -116,7 +127,7 @@ def print_decisions(run: Run, sections: Sequence[Decisions]) -> None:
         set(one.false_alarms) - {None} for one in sections
     )
     headers = ["Quantile", "Threshold", "Held out", "Flagged", "False alarms"]
-    names = ["Machine", run.dataset.edition.section_word.title(), "Rule"]
+    names = ["Machine", run.dataset.rules.section_word.title(), "Rule"]
     rows = table(f"Thresholds of {run.name}, from held-out normal clips", *names, *map(number_column, headers))
     if has_domains:
         rows.add_column("Domain")
@@ -139,7 +150,7 @@ def print_decisions(run: Run, sections: Sequence[Decisions]) -> None:
 
 def _print_not_judged(run: Run, sections: Sequence[Decisions]) -> None:
     clips = [f"{name} ({cause})" for one in sections for name, cause in one.not_judged.items()]
-    if clips and run.dataset.edition.is_challenge:
+    if clips and run.dataset.rules.decides_every_clip:
         headline = f"{len(clips):,} test clip(s) are outside what the model can judge, and were decided all the same"
         say(f"{headline}: {listing(clips, 2)}.", "yellow")
     elif clips:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from dcase_asd.commands.evaluate import evaluate
 from dcase_asd.commands.package import package
 from dcase_asd.commands.prepare import prepare
-from dcase_asd.commands.score import score, threshold
-from dcase_asd.commands.train import train
+from dcase_asd.commands.run import score, threshold, train
 from dcase_asd.data.layout import SYNTHETIC_MARKER, WORKSPACE_MARKER
 from dcase_asd.data.synthetic import generate
 from dcase_asd.evaluation.records import Leaderboard
 from dcase_asd.support.errors import UserError
 from dcase_asd.support.files import write_atomically
+from dcase_asd.support.options import checks_arguments
 from dcase_asd.support.progress import SILENT, Progress
 from dcase_asd.workspace.store import Workspace
 
@@ -33,6 +33,7 @@ class Demo(NamedTuple):
     archive: Path
 
 
+@checks_arguments
 def demo(output: str | Path = "dcase-demo", *, device: str = "auto", progress: Progress = SILENT) -> Demo:
     """Everything goes into the folder `output`, which is a workspace of its own."""
     folder = Path(output)

@@ -8,22 +8,21 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from dcase_asd.challenge.editions import rows_by_section
+from dcase_asd.commands.run import trained_work
 from dcase_asd.commands.runs.models import save_ready_models
-from dcase_asd.commands.runs.request import Request
-from dcase_asd.commands.score import resolve_without_training
+from dcase_asd.commands.runs.work import Request
 from dcase_asd.data.dataset import Clip, Dataset
 from dcase_asd.data.embedding_folders import embedding_path
+from dcase_asd.data.embedding_trees import write_tree
 from dcase_asd.data.layout import SYNTHETIC_MARKER, SYNTHETIC_NOTICE
 from dcase_asd.features.base import Embeddings
 from dcase_asd.support.errors import UserError
-from dcase_asd.support.files import AnyPath, atomic_writer, write_atomically
+from dcase_asd.support.files import AnyPath, write_atomically
 from dcase_asd.support.options import takes
 from dcase_asd.workspace.model_file import load_model
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_MARKER = ".embedded"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,16 +38,13 @@ class EmbeddedClips(NamedTuple):
 @takes(EmbedRequest)
 def embed(request: EmbedRequest) -> list[Path]:
     """Write one file for each clip, in the layout that `prepare` and `features.folder` read. It trains no network."""
-    folder, written = Path(request.output), []
-    if not (folder / _MARKER).exists() and any(folder.rglob("*.npy")):
-        raise UserError(f"{folder} already holds .npy files that embed did not write. Choose another --output.")
-    dataset = request.store.refreshed_dataset(request.year, request.progress)
-    for clips, values in _embedded(request, dataset):
-        write_atomically(folder / _MARKER, "")
-        for clip, embedding in zip(clips, values.astype(np.float32), strict=True):
-            written.append(folder / embedding_path(clip, dataset))
-            with atomic_writer(written[-1], durable=False) as stream:
-                np.save(stream, embedding[0] if len(embedding) == 1 else embedding)
+    folder, dataset = Path(request.output), request.refreshed_dataset()
+    files = (
+        (clip.machine, embedding_path(clip, dataset), embedding[0] if len(embedding) == 1 else embedding)
+        for clips, values in _embedded(request, dataset)
+        for clip, embedding in zip(clips, values.astype(np.float32), strict=True)
+    )
+    written = write_tree(folder, files, request.progress)
     if dataset.synthetic:
         write_atomically(folder / SYNTHETIC_MARKER, SYNTHETIC_NOTICE)
     return written
@@ -59,7 +55,7 @@ def embeddings(request: Request) -> EmbeddedClips:
     """The embeddings of all training and test clips, with a frame that describes each clip."""
     from dcase_asd.commands.frames import clip_frame
 
-    found = list(_embedded(request, request.store.refreshed_dataset(request.year, request.progress)))
+    found = list(_embedded(request, request.refreshed_dataset()))
     if len({values.shape[1:] for _, values in found}) > 1:
         raise UserError("The embeddings of the machine types have different shapes. Choose one with machines=[NAME].")
     return EmbeddedClips(clip_frame([c for clips, _ in found for c in clips]), np.concatenate([v for _, v in found]))
@@ -67,17 +63,17 @@ def embeddings(request: Request) -> EmbeddedClips:
 
 def _embedded(request: Request, dataset: Dataset) -> Iterator[tuple[list[Clip], Embeddings]]:
     """Section by section. A fusion's embedding is those of its detectors, flattened and joined."""
-    resolved = resolve_without_training(request, dataset)
-    run = resolved.run
+    work = trained_work(request, dataset)
+    run = work.run
     with run.locked(request.progress):
-        save_ready_models(resolved)
+        save_ready_models(work)
         models = run.current_models()
-    chosen = [clip for clip in run.dataset.clips if clip.machine in resolved.machines]
+    chosen = [clip for clip in run.dataset.clips if clip.machine in work.machines]
     for section, rows in rows_by_section(chosen).items():
         if section not in models:
             raise run.lacks_model([section.machine])
         clips = [chosen[row] for row in rows]
         segments, groups = list(map(run.dataset.segment, clips)), list(map(run.dataset.group_of, clips))
         detectors = load_model(models[section].path, request.device).detectors_for(section)
-        parts = [resolved.stages.embeddings(detector.for_export(), segments, groups) for detector in detectors]
+        parts = [work.stages.embeddings(detector.for_export(), segments, groups) for detector in detectors]
         yield clips, parts[0] if len(parts) == 1 else np.concatenate([p.reshape(len(p), 1, -1) for p in parts], axis=2)

@@ -9,9 +9,11 @@ from pathlib import Path
 from dcase_asd.challenge.edition_file import read_edition
 from dcase_asd.challenge.editions import PARTS, Edition, Part
 from dcase_asd.challenge.ground_truth import GroundTruth, read_ground_truth, where_to_get
+from dcase_asd.challenge.system_files import common_editions, either, find_runs
 from dcase_asd.data.dataset import Dataset
+from dcase_asd.detection.recipe.loading import RecipeLike
 from dcase_asd.evaluation.evaluator import Evaluator
-from dcase_asd.evaluation.outside import common_editions, either, find_runs, outside_test_set, results_of_outside_runs
+from dcase_asd.evaluation.outside import outside_test_set, results_of_outside_runs
 from dcase_asd.evaluation.ranking import rank_systems
 from dcase_asd.evaluation.records import Leaderboard, NothingToEvaluate, TestSet
 from dcase_asd.evaluation.result_csv import write_result_csvs
@@ -33,7 +35,7 @@ class EvaluationRequest:
     _: KW_ONLY
     year: int | str | None = None
     edition: AnyPath | None = None  # a file with the rules for `paths`
-    recipes: Sequence[str | Path] = ()
+    recipes: Sequence[RecipeLike] = ()
     machines: Sequence[str] = ()
     part: Part | None = None
     ground_truth: AnyPath | None = None
@@ -85,7 +87,7 @@ def leaderboard_for(request: EvaluationRequest) -> Leaderboard:
         return _evaluate_outside_systems(request)
     dataset = request.store.dataset_to_evaluate(request.year)
     if request.edition:
-        dataset = replace(dataset, edition=read_edition(Path(request.edition), dataset.name))
+        dataset = replace(dataset, rules=read_edition(Path(request.edition), dataset.name))
     return evaluate_runs(request, dataset, _chosen_runs(request, dataset))
 
 
@@ -98,12 +100,12 @@ def evaluate_runs(request: EvaluationRequest, dataset: Dataset, runs: Sequence[R
     parts = {clip.part for clip in dataset.clips if clip.split == "test" and clip.machine in chosen}
     wanted = request.part or ("eval" if request.ground_truth else None)
     part = _choose_part(wanted, parts, f"The prepared clips of {dataset.name}")
-    if part == "eval":
-        truth = _evaluation_truth(request, dataset.edition)
+    if part == "eval" and isinstance(dataset.rules, Edition):
+        truth = _evaluation_truth(request, dataset.rules)
         labels_from = truth.origin
     else:
         truth = development_truth(dataset)
-        labels_from = "the test clips' names" + ("" if dataset.edition.is_challenge else " and folders")
+        labels_from = "the test clips' names" + ("" if dataset.rules.has_official_names else " and folders")
     if not any(truth.labels.values()):
         raise NothingToEvaluate(
             f"The test clips of {dataset.name} have no labels, so there is no AUC: it measures a detector against "
@@ -111,8 +113,8 @@ def evaluate_runs(request: EvaluationRequest, dataset: Dataset, runs: Sequence[R
             "sort the test clips into folders of normal and of faulty ones, and prepare the data again."
         )
     groups = [group for group in dataset.test_clips(part) if group.machine in chosen]
-    test_set = TestSet(dataset.name, dataset.edition, part, tuple(groups), labels_from, dataset.synthetic)
-    evaluator = Evaluator(dataset.edition, truth)
+    test_set = TestSet(dataset.name, dataset.rules, part, tuple(groups), labels_from, dataset.synthetic)
+    evaluator = Evaluator(dataset.rules, truth)
     results, notes = results_of_runs(runs, test_set, evaluator)
     development_clips = [clip for group in groups for clip in dataset.test_clips("dev").get(group, ())]
     if unlabelled := sum(clip.anomalous is None for clip in development_clips):
@@ -137,7 +139,7 @@ def _evaluate_outside_systems(request: EvaluationRequest) -> Leaderboard:
             raise UserError(f"The score files may be of {either(editions)}. Choose one with --year.")
         truth = _evaluation_truth(request, editions[0]) if part == "eval" else None
         test_set = outside_test_set(editions, outside, truth, request.machines)
-        evaluator = Evaluator(test_set.edition, truth)
+        evaluator = Evaluator(test_set.rules, truth)
         results, outside_notes = results_of_outside_runs(outside, test_set, evaluator, request.progress)
     if request.recipes:
         runs = _chosen_runs(request, store.dataset_to_evaluate(test_set.name))
@@ -150,7 +152,7 @@ def _evaluate_outside_systems(request: EvaluationRequest) -> Leaderboard:
 def _chosen_runs(request: EvaluationRequest, dataset: Dataset) -> list[Run]:
     if not request.recipes:
         return request.store.runs(dataset)
-    runs = [run for recipe in request.recipes for run in Lookup(request.store, dataset, recipe).all_runs()]
+    runs = [run for recipe in request.recipes for run in Lookup(request.store, dataset, recipe).trained_runs()]
     return list({run.folder: run for run in runs}.values())
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dcase_asd.challenge.editions import Section
-from dcase_asd.commands.listening import Listener, Prediction, Recording
+from dcase_asd.commands.listening import Listener
 from dcase_asd.commands.predict import predict_with
 from dcase_asd.commands.saved_models import ModelChoice, saved_models
 from dcase_asd.data.audio import check_audio, with_sound
@@ -15,13 +15,14 @@ from dcase_asd.evaluation.explanation.explained_clip import ExplainedClip, Findi
 from dcase_asd.evaluation.explanation.of_neighbours import explain_neighbours
 from dcase_asd.evaluation.explanation.picture import draw
 from dcase_asd.features.log_mel import LogMel
+from dcase_asd.monitoring.recordings import Recording
+from dcase_asd.monitoring.verdicts import Prediction
 from dcase_asd.support.errors import UserError
 from dcase_asd.support.files import write_atomically
 from dcase_asd.support.options import takes
 from dcase_asd.support.progress import Progress
 from dcase_asd.support.times import clock_time, parse_time
 from dcase_asd.workspace.clips import ClipStages
-from dcase_asd.workspace.model_file import load_model
 
 
 class Explanation(NamedTuple):
@@ -50,14 +51,14 @@ def explain(request: ExplainRequest) -> Explanation:
     moment = None if request.at is None else parse_time(request.at)
     saved, found = saved_models(request), check_audio(path)
     group = saved.group_of(path, request)
-    model, recording = load_model(saved.files[Section.of(group)], request.device), Recording(path, group, found)
+    model, recording = saved.load(Section.of(group), request.device), Recording(path, group, found)
     listener = Listener(model, request.device)
     (segment,) = with_sound([_chosen_segment(listener, recording, moment, request.progress)])
     detector, name = model.detectors_for(Section.of(group))[0], model.record.recipe["name"]
     stages = ClipStages(request.device, request.progress)
     (window,) = listener.judge([(recording, segment)], stages)
     features = stages.features(detector.features, [segment])
-    findings = _findings(ExplainedClip(segment, group, features, detector, saved.dataset))
+    findings = _findings(ExplainedClip(segment, group, features, detector, saved.run.dataset if saved.run else None))
     prediction = listener.prediction(recording, [window])
     stretch = f"{clock_time(window.start)} to {clock_time(window.end)}"
     title = (

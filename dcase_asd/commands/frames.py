@@ -6,10 +6,9 @@ import pandas as pd
 
 from dcase_asd.challenge.editions import PARTS, Section
 from dcase_asd.challenge.score_files import read_decisions, read_scores
-from dcase_asd.commands.runs.request import Request
+from dcase_asd.commands.runs.work import Request
 from dcase_asd.data.dataset import Clip
 from dcase_asd.support.options import takes
-from dcase_asd.workspace.lookup import Lookup
 from dcase_asd.workspace.run import Run
 
 _COLUMNS = ["machine", "section", "domain", "attributes", "part", "split", "name", "anomalous"]
@@ -55,5 +54,5 @@ def clip_frame(clips: Sequence[Clip]) -> pd.DataFrame:
 
 def _run(request: Request) -> tuple[Run, list[str]]:
     dataset = request.store.dataset_to_evaluate(request.year)
-    run = Lookup(request.store, dataset, request.recipe, request.all_settings).trained_run(request.seed)
+    run = request.lookup(dataset).trained_run()
     return run, dataset.choose_machines(request.machines)

@@ -1,33 +1,28 @@
-"""`fuse`: one system from finished runs and outside score files."""
+"""`fuse`: a fusion whose members are finished runs and outside score files."""
 
 import math
 import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from statistics import mean
+from typing import Any, Literal, NamedTuple
 
-from dcase_asd.challenge.editions import Section
-from dcase_asd.commands.fusing.fused_run import FusedScores
-from dcase_asd.commands.fusing.members import read_member
-from dcase_asd.commands.fusing.system import fused_system
-from dcase_asd.commands.runs.decisions import Decisions, write_decisions
-from dcase_asd.commands.runs.request import Request
+from dcase_asd.commands.run import decide_all
+from dcase_asd.commands.runs.decisions import Decisions
+from dcase_asd.commands.runs.models import ready_models
+from dcase_asd.commands.runs.work import Request, Work
 from dcase_asd.data.dataset import Dataset
 from dcase_asd.detection.recipe.loading import builtin_recipes
-from dcase_asd.detection.recipe.schema import MAX_MEMBERS
-from dcase_asd.detection.recipe.settings import parse_settings
-from dcase_asd.detection.scales import standardised
-from dcase_asd.detection.thresholds import ThresholdRule
-from dcase_asd.detection.tuning import Tuning, tune
-from dcase_asd.evaluation.matching import labelled_scores
-from dcase_asd.evaluation.workspace_runs import development_truth
+from dcase_asd.detection.recipe.schema import LONGEST_NAME, MAX_MEMBERS, SYSTEM_NAME, AnyRecipe, parse_recipe
+from dcase_asd.detection.recipe.settings import parse_settings, with_settings
+from dcase_asd.detection.records import FusionRecord, Tuning
 from dcase_asd.support.errors import UserError, listing
 from dcase_asd.support.options import takes
 from dcase_asd.support.progress import SILENT, Progress
-from dcase_asd.support.yaml_files import checked
-from dcase_asd.workspace.records import SYSTEM_NAME, FusedSystem
+from dcase_asd.workspace.definitions import Definer
+from dcase_asd.workspace.lookup import Lookup, split_seed
 from dcase_asd.workspace.run import Run
 from dcase_asd.workspace.store import Workspace, WorkspaceLike
 
@@ -41,6 +36,8 @@ class FuseRequest:
     tune: bool = False
     standardise: Literal["training", "test"] = "training"
     settings: Sequence[str] = ()
+    machines: Sequence[str] = ()
+    seed: int | None = None
     year: int | str | None = None
     workspace: WorkspaceLike = None
     progress: Progress = SILENT
@@ -49,19 +46,45 @@ class FuseRequest:
 class Fused(NamedTuple):
     run: Run
     decisions: list[Decisions]
-    weights: dict[str, float]  # by the members' names
+    weights: dict[str, float]  # by the members' names; earned ones are the mean over the sections
     tuning: Tuning | None
 
 
 @takes(FuseRequest)
 def fuse(request: FuseRequest) -> Fused:
-    """Nothing is trained or scored again. An earlier fused system of the same name is replaced.
+    """Nothing is trained or scored again. An earlier fusion of the same name is replaced.
 
     :param members: systems of the workspace, as NAME or NAME@SEED, and folders or zips of score files.
     :param tune: search the weights on the development labels.
     :param standardise: "test" lets test clips influence each other's scores, and is stated in meta.yaml.
-    :param settings: of the threshold, such as "threshold.quantile=0.95".
+    :param settings: of the fusion, such as "fusion=max", "weights=earned" or "threshold.quantile=0.95".
+    :param seed: of the fusion, and of each member that names none.
     """
+    shared = Request(machines=request.machines, workspace=request.workspace, progress=request.progress)
+    store, dataset = shared.store, shared.store.dataset_to_evaluate(request.year)
+    _check_name(request.name, store, dataset)
+    recipe = _recipe(request, store, dataset)
+    run = store.run(dataset, Definer(store, dataset).record(recipe), request.seed or 0)
+    work = Work(shared, recipe, run, dataset.choose_machines(request.machines))
+    models = list(ready_models(work))  # before anything is replaced
+
+    def replace_earlier(_: Work) -> None:
+        if (earlier := store.system(dataset, request.name)) and earlier.key != run.system.key:
+            for folder in run.folder.parent.glob("seed-*/*/"):
+                shutil.rmtree(folder)
+        store.save_system(dataset, run.system)
+        for content, stamp in models:
+            run.save_model(content, stamp)
+
+    store.create()
+    decisions = decide_all(work, replace_earlier)
+    records = [record for record in run.models().values() if isinstance(record, FusionRecord)]
+    by_member = zip(*(own.scales for record in records for own in record.scales), strict=True)
+    weights = {one.name: mean(scale.weight for scale in own) for one, own in zip(run.members, by_member, strict=True)}
+    return Fused(run, decisions, weights, records[0].tuning)
+
+
+def _recipe(request: FuseRequest, store: Workspace, dataset: Dataset) -> AnyRecipe:
     weights = tuple(request.weights) or (1.0,) * len(request.members)
     if not 2 <= len(request.members) <= MAX_MEMBERS:
         raise UserError(f"Give 2 to {MAX_MEMBERS} systems or folders to fuse.")
@@ -69,74 +92,45 @@ def fuse(request: FuseRequest) -> Fused:
         raise UserError("Give either --weights or --tune.")
     if len(weights) != len(request.members) or min(weights) < 0 or not 0 < sum(weights) < math.inf:
         raise UserError(f"--weights needs {len(request.members)} numbers of 0 or more, one for each member.")
-    values = {"members": list(map(str, request.members)), "weights": weights, "standardise": request.standardise}
-    fused = _with_settings(checked(FusedSystem, values, "The fusion"), request.settings)
-    store = Workspace(request.workspace)
-    return _fuse(request, store, store.dataset_to_evaluate(request.year), fused)
+    settings = parse_settings(request.settings)
+    if others := [
+        key for key in settings if key.partition(".")[0] not in ("fusion", "weights", "threshold", "summary")
+    ]:
+        raise UserError(f"fuse sets fusion, weights and the threshold, and not {listing(others)}. Give those to run.")
+    members = [_member(given, request, store, dataset) for given in request.members]
+    names = [f"{one['system']}@{one['seeds'][0]}" if "system" in one else one["folder"] for one in members]
+    if len(set(names)) < len(names):
+        raise UserError(f"Each member may be given once: {listing(names)}.")
+    values = {
+        "name": request.name,
+        "summary": f"A fusion of {', '.join(Path(name).name.removesuffix('@0') for name in names)}",
+        "members": [member | {"weight": weight} for member, weight in zip(members, weights, strict=True)],
+        "weights": "tuned" if request.tune else "fixed",
+        "standardise": request.standardise,
+    }
+    return parse_recipe(with_settings(values, settings, request.name), "The fusion")
 
 
-def fused_again(request: Request, dataset: Dataset) -> Fused | None:
-    """If the request names a fused system, fuse it again from its members as they are now."""
-    system = next((one for one in request.store.systems(dataset) if one.name == str(request.recipe)), None)
-    if system is None or system.fused is None:
-        return None
-    fused = _with_settings(system.fused, request.settings)
-    changes = [text.strip().removeprefix("threshold.") for text in sorted(request.settings) if fused != system.fused]
-    again = FuseRequest(fused.members, "+".join([system.name, *changes]), progress=request.progress)
-    return _fuse(again, request.store, dataset, fused)
-
-
-def _with_settings(fused: FusedSystem, settings: Sequence[str]) -> FusedSystem:
-    values = parse_settings(settings)
-    if others := [key for key in values if not key.startswith("threshold.")]:
-        raise UserError(f"A fused system has only the settings of its threshold, and not {listing(others)}.")
-    rule = fused.threshold.model_dump() | {key.removeprefix("threshold."): value for key, value in values.items()}
-    return fused.model_copy(update={"threshold": checked(ThresholdRule, rule, "The threshold")})
-
-
-def _fuse(request: FuseRequest, store: Workspace, dataset: Dataset, fused: FusedSystem) -> Fused:
-    _check_name(request.name, store, dataset)
-    members = [read_member(given, store, dataset) for given in request.members]
-    addresses = tuple(member.address for member in members)
-    if len(set(addresses)) < len(addresses) or f"{request.name}@0" in addresses:
-        raise UserError(f"Each member may be given once, and none may be {request.name} itself: {listing(addresses)}.")
-    scores = FusedScores(dataset, members, fused.model_copy(update={"members": addresses}))
-    if not scores.groups:
-        raise UserError(f"No score file is common to {listing(member.name for member in members)}. Score them first.")
-    if lacking := sorted(
-        {group.machine for member in members for group in member.scores if group not in scores.groups}
-    ):
-        request.progress.note(f"Not every member has all scores for {listing(lacking)}; those files are left out.")
-    tuning = _tuned(scores) if request.tune else None
-    if tuning:
-        scores = replace(
-            scores, fused=scores.fused.model_copy(update={"weights": tuning.weights, "caveat": str(tuning)})
-        )
-    run = store.run(dataset, fused_system(request.name, members, scores.fused), 0)
-    records = scores.records(run)
-    store.create()
-    with run.locked(request.progress):
-        for earlier in run.folder.glob("*/"):
-            shutil.rmtree(earlier)
-        store.save_system(dataset, run.system)
-        scores.save(run, records)
-        decisions = write_decisions(run, dataset.machines)
-    return Fused(run, decisions, {one.name: w for one, w in zip(members, scores.fused.weights, strict=True)}, tuning)
+def _member(given: str | Path, request: FuseRequest, store: Workspace, dataset: Dataset) -> dict[str, Any]:
+    """A system of the workspace comes before a folder of its name, unless that is given as a `Path`."""
+    is_system = isinstance(given, str) and any(system.name == given for system in store.systems(dataset))
+    if not is_system and (Path(given).is_dir() or Path(given).suffix.lower() == ".zip"):
+        return {"folder": str(Path(given).resolve())}
+    name, own_seed = split_seed(given, None)
+    if request.seed and own_seed is not None:
+        raise UserError(f"{given} names its seed, and --seed {request.seed} would move it. Leave out one of the two.")
+    run = Lookup(
+        store, dataset, name, (), request.seed if own_seed is None else own_seed, request.progress
+    ).trained_run()
+    return {"system": run.system.name, "seeds": [0 if request.seed else run.seed]}
 
 
 def _check_name(name: str, store: Workspace, dataset: Dataset) -> None:
-    if not re.fullmatch(SYSTEM_NAME, name, re.A) or len(name) > 72:
-        raise UserError(f"'{name}' cannot name a system. Use up to 72 letters, digits, dots, hyphens and underscores.")
-    taken = {one.name.lower() for one in store.systems(dataset) if not (one.fused and one.name == name)}
+    if not re.fullmatch(SYSTEM_NAME, name) or len(name) > LONGEST_NAME:
+        raise UserError(
+            f"'{name}' cannot name a system. Use up to {LONGEST_NAME} letters, digits, dots, hyphens and underscores."
+        )
+    replaceable = [one for one in store.systems(dataset) if one.name == name and one.finished_members]
+    taken = {one.name.lower() for one in store.systems(dataset) if one not in replaceable}
     if name.lower() in taken | builtin_recipes().keys():
         raise UserError(f"{name} is the name of a recipe or of a trained system. Choose another with --as.")
-
-
-def _tuned(scores: FusedScores) -> Tuning:
-    files = []
-    for group, labels in development_truth(scores.dataset).labels.items():
-        if group in scores.groups and labels:
-            columns = standardised(scores.member_scores(group), scores.scales[Section.of(group)].scales)
-            is_labelled = [name in labels for name in scores.groups[group]]
-            files.append((labelled_scores(group, labels, scores.members[0].scores[group], None), columns[is_labelled]))
-    return tune(scores.dataset.edition, files)

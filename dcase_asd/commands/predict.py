@@ -7,17 +7,19 @@ from pathlib import Path
 
 from dcase_asd.challenge.csv_text import csv_bytes
 from dcase_asd.challenge.editions import Section
-from dcase_asd.commands.listening import ALARMS_PER_DAY, Listener, Prediction, Recording, Window, checked_format
+from dcase_asd.commands.listening import ALARMS_PER_DAY, Listener
 from dcase_asd.commands.saved_models import ModelChoice, saved_models
 from dcase_asd.data.audio import AUDIO_SUFFIXES
-from dcase_asd.data.embedding_files import SUFFIX, is_embedding
+from dcase_asd.data.embedding_files import SUFFIX, is_embedding, other_formats
+from dcase_asd.data.embedding_trees import require_finished
 from dcase_asd.data.layout import walk
 from dcase_asd.evaluation.explanation import timeline
+from dcase_asd.monitoring.recordings import Recording, checked_format
+from dcase_asd.monitoring.verdicts import Prediction, Window
 from dcase_asd.support.errors import UserError, bulleted, listing
 from dcase_asd.support.files import AnyPath, as_paths, write_atomically
 from dcase_asd.support.options import takes
 from dcase_asd.support.progress import Progress
-from dcase_asd.workspace.model_file import load_model
 
 _SHORT_FILES_AT_ONCE = 64
 
@@ -68,8 +70,10 @@ def _predictions(request: PredictRequest) -> list[Prediction]:
             by_file.setdefault(saved.files[Section.of(group)], []).append(Recording(path, group, found))
         except (UserError, OSError) as error:
             predictions[path] = _failed(path, error)
-    for file, recordings in by_file.items():
-        listener = Listener(load_model(file, request.device), request.device, request.alarms_per_day)
+    for recordings in by_file.values():
+        listener = Listener(
+            saved.load(Section.of(recordings[0].group), request.device), request.device, request.alarms_per_day
+        )
         for some in _groups(listener, recordings):
             predictions |= {one.clip: one for one in _sparing_the_others(listener, some, request.progress)}
         for recording in recordings:
@@ -161,8 +165,10 @@ def _audio_files(clips: Sequence[Path], progress: Progress) -> Iterator[Path]:
             continue
         files = sorted(entry.path for _, entry in walk(given, None))
         suffixes = AUDIO_SUFFIXES if any(file.lower().endswith(AUDIO_SUFFIXES) for file in files) else SUFFIX
+        if suffixes == SUFFIX:
+            require_finished(files)
         if others := [file for file in files if not file.lower().endswith(suffixes)]:
             progress.note(f"Left out, {len(others):,} file(s): not in a format that is read ({listing(others, 4)}).")
         if len(others) == len(files):
-            raise UserError(f"{given} holds no audio files.")
+            raise UserError(f"{given} holds no audio or .npy files.{other_formats(files)}")
         yield from (Path(file) for file in files if file.lower().endswith(suffixes))

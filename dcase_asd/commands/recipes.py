@@ -1,6 +1,5 @@
 """`recipes`: the built-in recipes, and any recipe or trained system as a file."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, overload
@@ -8,10 +7,10 @@ from typing import Any, overload
 import yaml
 
 from dcase_asd.detection.recipe.loading import builtin_recipes, load_recipe
-from dcase_asd.support.errors import UserError
+from dcase_asd.support.errors import UserError, listing
 from dcase_asd.support.plugins import load_plugins
-from dcase_asd.workspace.lookup import Lookup
-from dcase_asd.workspace.records import SystemRecord
+from dcase_asd.workspace.lookup import Lookup, split_seed
+from dcase_asd.workspace.run import Run
 from dcase_asd.workspace.store import Workspace, WorkspaceLike
 
 
@@ -44,28 +43,43 @@ def recipes(
     if str(name) in builtin_recipes() and not full:
         return builtin_recipes()[str(name)].read_text("utf-8")
     store = Workspace(workspace)
+    found = {}
     for dataset in map(store.dataset, [year] if year else store.dataset_names()):
-        if system := Lookup(store, dataset, name).stored_system():
-            return _system_text(system, dataset.name, [run.seed for run in store.runs(dataset) if run.system == system])
-    return _yaml(load_recipe(name).model_dump(mode="json"))
+        lookup = Lookup(store, dataset, name)
+        if system := lookup.stored_system():
+            seeds = [
+                run.seed for run in store.runs(dataset) if run.system == system and lookup.seed in (None, run.seed)
+            ]
+            found[dataset.name] = store.run(dataset, system, seeds[0] if seeds else lookup.seed or 0), seeds
+    if len({run.system.key for run, _ in found.values()}) > 1:
+        raise UserError(f"{name} is another system in each of {listing(found)}. Choose one with --year.")
+    if found:
+        return _system_text(*next(iter(found.values())))
+    return _yaml(load_recipe(split_seed(name, None)[0] or "").model_dump(mode="json"))
 
 
-def _system_text(system: SystemRecord, year: str, seeds: list[int]) -> str:
-    if system.fused and "members" not in system.recipe:
-        words = [*system.fused.members, "--as", system.name, "--weights", ",".join(map(str, system.fused.weights))]
-        raise UserError(
-            f"{system.name} fuses outside scores or other fusions, so no single recipe gives it. Repeat it with: "
-            f"dcase-asd fuse {shlex.join(words)} --standardise {system.fused.standardise}"
-        )
+def _system_text(run: Run, seeds: list[int]) -> str:
+    system, dataset = run.system, run.dataset
     options = "".join(" --plugin FILE" for _ in system.plugins)
+    if dataset.segment_seconds is not None:
+        options += f" --data DIR --segment {dataset.segment_seconds:g}"
     header = (
-        f"# {system.name}, trained on {year} with seed {', '.join(map(str, seeds)) or 0}. To repeat it:\n"
-        f"# dcase-asd run --recipe FILE --year {year} --seed {seeds[0] if seeds else 0}{options}\n"
+        f"# {system.name}, trained on {dataset.name} with seed {listing(seeds or [run.seed], 32)}. To repeat it:\n"
+        f"# dcase-asd run --recipe FILE --year {dataset.name} --seed {run.seed}{options}\n"
     )
-    name = system.recipe["name"].partition("+")[0]
-    return header + _yaml(
-        system.recipe | {"name": name} | ({"plugins": list(system.plugins)} if system.plugins else {})
-    )
+    values = system.recipe | {"name": system.recipe["name"].partition("+")[0]}
+    if system.finished_members:
+        values["members"] = [_spelled_out(member, run) for member in system.recipe["members"]]
+    extras = {"labels": system.labels and system.labels.file, "plugins": list(system.plugins)}
+    return header + _yaml(values | {key: value for key, value in extras.items() if value})
+
+
+def _spelled_out(member: dict[str, Any], run: Run) -> dict[str, Any]:
+    """A system's recipe in place of its name, where a fusion can train it. The file then serves in any workspace."""
+    system = run.store.system(run.dataset, member["system"]) if "system" in member else None
+    if system is None or "members" in system.recipe or system.labels:
+        return member
+    return {"recipe": system.recipe} | {key: value for key, value in member.items() if key != "system"}
 
 
 def _yaml(values: dict[str, Any]) -> str:

@@ -21,7 +21,6 @@ from dcase_asd.evaluation.exports import as_latex, as_markdown, latex_text, mark
 from dcase_asd.evaluation.ranking import rank_systems
 from dcase_asd.evaluation.records import Leaderboard, RunResult, TestSet
 from dcase_asd.support.files import write_atomically
-from dcase_asd.support.options import takes
 
 _HEADINGS = {
     "ensemble_method_subsystem_count": "Subsystems",
@@ -33,12 +32,6 @@ _HEADINGS = {
 class ReportMaterial(NamedTuple):
     path: Path  # of the folder
     files: list[Path]
-
-
-@takes(SystemChoice)
-def write_report_material(choice: SystemChoice) -> list[Path]:
-    """Describe the systems that `package` would take. It needs no report, team file or evaluation data."""
-    return report_material_for(choice).files
 
 
 def report_material_for(choice: SystemChoice) -> ReportMaterial:

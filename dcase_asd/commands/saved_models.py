@@ -1,18 +1,21 @@
 """Finding the saved model, and the section within it, for a clip that is not part of a data set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dcase_asd.challenge.editions import KNOWN_MACHINES, Edition, Group, Section, own_edition
+from dcase_asd.challenge.editions import KNOWN_MACHINES, Group, OwnRules, Rules, Section
 from dcase_asd.challenge.names import parse_clip_name
-from dcase_asd.data.dataset import Dataset, choose_machines
+from dcase_asd.data.dataset import choose_machines
 from dcase_asd.data.own_layout import ID_FOLDER, machine_name
+from dcase_asd.detection.fusion import Model
+from dcase_asd.detection.recipe.loading import RecipeLike
 from dcase_asd.support.errors import UserError, listing
 from dcase_asd.support.plugins import WithPlugins
 from dcase_asd.support.progress import SILENT, Progress
-from dcase_asd.workspace.lookup import Lookup, unchanged_recipe
-from dcase_asd.workspace.model_file import read_model_record
-from dcase_asd.workspace.store import Workspace, WorkspaceLike, read_system
+from dcase_asd.workspace.lookup import Lookup
+from dcase_asd.workspace.model_file import load_model, read_model_record
+from dcase_asd.workspace.run import Run
+from dcase_asd.workspace.store import Workspace, WorkspaceLike
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +23,7 @@ class ModelChoice(WithPlugins):
     """The options that `predict` and `explain` share."""
 
     model: str | Path | None = None  # a model file, or a folder of them; otherwise a run of the workspace
-    recipe: str | Path | None = None
+    recipe: RecipeLike | None = None
     year: int | str | None = None
     seed: int | None = None
     machine: str | None = None
@@ -33,14 +36,20 @@ class ModelChoice(WithPlugins):
 @dataclass(frozen=True)
 class SavedModels:
     files: dict[Section, Path]
-    edition: Edition
-    dataset: Dataset | None  # None for model files that were given by path
+    rules: Rules
+    run: Run | None  # None for model files that were given by path
+
+    def load(self, section: Section, device: str) -> Model:
+        model = load_model(self.files[section], device)
+        if self.run is None:
+            return model
+        return replace(model, record=self.run.record(self.run.saved_models()[section]))  # type: ignore[arg-type]
 
     def group_of(self, clip: Path, choice: ModelChoice) -> Group:
         """The machine type and section that the user gave, or else those that the clip's folders and name tell."""
         folders = clip.resolve().parent.parts
         machine = self._machine(clip, folders, choice.machine)
-        named = parse_clip_name(clip.name, self.edition) if self.edition.is_challenge else None
+        named = parse_clip_name(clip.name, self.rules) if self.rules.has_official_names else None
         numbers = sorted(section.number for section in self.files if section.machine == machine)
         number = choice.section
         if number is None:
@@ -53,7 +62,7 @@ class SavedModels:
                 "Train one, or say with --section which to use."
             )
         number = numbers[0] if number is None else number
-        return self.edition.group(machine, number, named.domain if named else None)
+        return self.rules.group(machine, number, named.domain if named else None)
 
     def _machine(self, clip: Path, folders: tuple[str, ...], given: str | None) -> str:
         trained = sorted({section.machine for section in self.files})
@@ -69,9 +78,9 @@ class SavedModels:
 
     def _machine_types(self) -> list[str]:
         """Those that a folder may name. A name that the user chose says nothing about the challenge's types."""
-        own = {machine.lower(): machine for machine in self.edition.machines}
+        own = {machine.lower(): machine for machine in self.rules.machines}
         known = {machine.lower(): machine for machine in KNOWN_MACHINES}
-        return sorted((known | own if self.edition.is_challenge or own.keys() <= known.keys() else own).values())
+        return sorted((known | own if self.rules.has_official_names or own.keys() <= known.keys() else own).values())
 
     def _machine_in(self, folders: tuple[str, ...]) -> str | None:
         """The nearest folder that names a machine type, alone or with those above it as in MIMII's layout."""
@@ -81,7 +90,7 @@ class SavedModels:
 
     def _id_in(self, folders: tuple[str, ...]) -> int | None:
         """MIMII's ID folder, if the model was trained on that layout."""
-        if self.edition.sections["dev"] == {self.edition.name: (0,)}:
+        if self.rules.sections["dev"] == {self.rules.name: (0,)}:
             return None
         return next((int(match[1]) for folder in reversed(folders) if (match := ID_FOLDER.fullmatch(folder))), None)
 
@@ -98,38 +107,28 @@ def saved_models(choice: ModelChoice) -> SavedModels:
     files: dict[Section, Path] = {}
     for path in paths:
         record = read_model_record(path)
-        if record.format == 1:
-            _check_system_beside(path)
         for section in record.thresholds:
             if files.setdefault(section, path) != path:
                 raise UserError(f"{files[section]} and {path} both score {section.machine}. Give one.")
-    edition = record.edition
-    if not edition.is_challenge:  # each file may know only its own sections
-        edition = own_edition(edition.name, [*files, *(Section.of(group) for group in edition.groups("dev"))])
-    return SavedModels(files, edition, None)
+    rules = record.rules
+    if isinstance(rules, OwnRules):  # each file may know only its own sections
+        rules = OwnRules.of(rules.name, [*files, *(Section.of(group) for group in rules.groups("dev"))])
+    return SavedModels(files, rules, None)
 
 
 def _in_workspace(choice: ModelChoice) -> SavedModels:
     """A model serves until a new one is trained, whatever has happened to the audio."""
     store = Workspace(choice.workspace)
     dataset = store.dataset(choice.year)
-    lookup = Lookup(store, dataset, choice.recipe)
-    run = lookup.trained_run(choice.seed)
-    if not run.system.fused:  # whose members are checked as they are loaded
-        lookup.recipe_of(run.system)
+    lookup = Lookup(store, dataset, choice.recipe, (), choice.seed, choice.progress)
+    run = lookup.trained_run()
+    lookup.recipe_of(run.system)  # which refuses an edited plug-in
     models = run.saved_models()
     if not models:
         raise run.lacks_model(dataset.machines)
     if older := sorted({section.machine for section, model in models.items() if not model.is_current}):
         choice.progress.note(
-            f"The training clips of {listing(older)} have changed since {run.name} was trained. "
+            f"The training clips or members of {listing(older)} have changed since {run.name} was trained. "
             "Its earlier model is used until you train it again."
         )
-    return SavedModels({section: model.path for section, model in models.items()}, dataset.edition, dataset)
-
-
-def _check_system_beside(model: Path) -> None:
-    """A model of format 1 does not record its plug-in's code, but its system does if it is still in a workspace."""
-    path = model.resolve().parent.parent.parent / "system.json"
-    if path.is_file():
-        unchanged_recipe(read_system(path))
+    return SavedModels({section: model.path for section, model in models.items()}, dataset.rules, run)

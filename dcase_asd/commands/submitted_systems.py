@@ -15,10 +15,10 @@ from dcase_asd.challenge.submission.archive import Entry
 from dcase_asd.challenge.submission.layout import MAX_SYSTEMS, PLACEHOLDER
 from dcase_asd.challenge.submission.meta import MAX_ABBREVIATION, SystemFacts
 from dcase_asd.challenge.submission.team import SystemNotes, Team
-from dcase_asd.challenge.system_files import SystemFiles
+from dcase_asd.challenge.system_files import SystemFiles, common_editions, either, find_runs
 from dcase_asd.data.dataset import Dataset
+from dcase_asd.detection.recipe.loading import RecipeLike
 from dcase_asd.evaluation.evaluator import Evaluator
-from dcase_asd.evaluation.outside import common_editions, either, find_runs
 from dcase_asd.evaluation.records import SectionResult
 from dcase_asd.evaluation.workspace_runs import development_results
 from dcase_asd.support.errors import UserError, listing, unknown
@@ -37,9 +37,9 @@ TEAM_FILE = "team.yaml"
 
 @dataclass(frozen=True)
 class SystemChoice(WithPlugins):
-    """The options that `package` and `write_report_material` share."""
+    """Which systems `package` takes, for the archive or for the report's material."""
 
-    recipes: Sequence[str | Path] = ()
+    recipes: Sequence[RecipeLike] = ()
     _: KW_ONLY
     year: int | str | None = None
     edition: AnyPath | None = None
@@ -87,22 +87,20 @@ def select_systems(choice: SystemChoice) -> Selection:
     """The named runs and then the outside systems. If none is named, the runs that the workspace has to offer."""
     workspace, year, progress = Workspace(choice.workspace), choice.year, choice.progress
     outside = [Path(path) for path in choice.systems]
-    dataset = _challenge_data(workspace, year) if choice.recipes or not outside else None
-    runs = []
-    if dataset:
-        if choice.edition:
-            dataset = replace(dataset, edition=read_edition(Path(choice.edition), dataset.name))
-        runs = [Lookup(workspace, dataset, recipe).trained_run(choice.seed) for recipe in choice.recipes]
+    dataset, runs = None, []
+    if choice.recipes or not outside:
+        dataset, edition = _challenge_data(workspace, choice)
+        runs = [
+            Lookup(workspace, dataset, recipe, (), choice.seed, progress).trained_run() for recipe in choice.recipes
+        ]
         runs = runs or _obvious_runs(workspace, dataset, choice.seed, progress)
     if len({run.folder for run in runs}) < len(runs):
         raise UserError(f"A system is named twice: {listing(run.name for run in runs)}. Give each --recipe once.")
-    edition, others = _outside_systems(
-        outside, [dataset.edition] if dataset else workspace.editions(year, choice.edition)
-    )
+    edition, others = _outside_systems(outside, [edition] if dataset else workspace.editions(year, choice.edition))
     if len(runs) + len(others) > MAX_SYSTEMS:
         names = listing([*(run.name for run in runs), *(other.name for other in others)], 20)
         raise UserError(f"At most {MAX_SYSTEMS} systems may be submitted. Choose with --recipe or --system: {names}.")
-    return Selection(edition, dataset, [*(_from_run(run, progress) for run in runs), *others])
+    return Selection(edition, dataset, [*(_from_run(run, edition, progress) for run in runs), *others])
 
 
 def described_by(team: Team, systems: Sequence[Candidate], progress: Progress) -> list[Candidate]:
@@ -119,15 +117,18 @@ def described_by(team: Team, systems: Sequence[Candidate], progress: Progress) -
     return described
 
 
-def _challenge_data(workspace: Workspace, year: int | str | None) -> Dataset:
-    editions = [name for name in workspace.dataset_names() if name.isdecimal()]
-    dataset = workspace.dataset_to_evaluate(editions[0] if year is None and len(editions) == 1 else year)
-    if not dataset.edition.is_challenge:
+def _challenge_data(workspace: Workspace, choice: SystemChoice) -> tuple[Dataset, Edition]:
+    year, names = choice.year, workspace.dataset_names()
+    if year is None and len(names) > 1 and len(editions := [name for name in names if name.isdecimal()]) == 1:
+        choice.progress.note(f"Using {(year := editions[0])}, the only edition among {listing(names)}.")
+    dataset = workspace.dataset_to_evaluate(year)
+    if not isinstance(dataset.rules, Edition):
         raise UserError(
             f"'{dataset.name}' holds your own recordings, and only an edition of the challenge can be packaged. "
             "To pass on a detector, copy its saved model and use dcase-asd predict."
         )
-    return dataset
+    edition = read_edition(Path(choice.edition), dataset.name) if choice.edition else dataset.rules
+    return replace(dataset, rules=edition), edition
 
 
 def _obvious_runs(workspace: Workspace, dataset: Dataset, seed: int | None, progress: Progress) -> list[Run]:
@@ -144,8 +145,8 @@ def _obvious_runs(workspace: Workspace, dataset: Dataset, seed: int | None, prog
     return scored or runs
 
 
-def _from_run(run: Run, progress: Progress) -> Candidate:
-    edition, system = run.dataset.edition, run.system
+def _from_run(run: Run, edition: Edition, progress: Progress) -> Candidate:
+    system = run.system
     with run.locked(progress):
         evaluation, development = run.files("eval"), run.files("dev")
         if stale := sorted({group.machine for group in development.stale}):
@@ -156,7 +157,7 @@ def _from_run(run: Run, progress: Progress) -> Candidate:
             description=_description(system),
             complexity={"total_parameters": max((model.parameters for model in run.models().values()), default=None)},
             external_datasets=[_name_and_address(model) for model in system.external_models],
-            results=development_results(run),
+            results=development_results(run, edition),
         )
         return Candidate(
             facts,
@@ -165,7 +166,7 @@ def _from_run(run: Run, progress: Progress) -> Candidate:
             key=system.name,
             development=Evaluator(edition, None).sections(development.scores, development.decisions),
             stale=evaluation.stale,
-            remedy=f"Run: dcase-asd run --recipe {system.name} --year {edition.name} --seed {run.seed}",
+            remedy=f"Run: {run.command('run')}",
         )
 
 

@@ -2,23 +2,26 @@
 
 import itertools
 import json
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dcase_asd.challenge.editions import PARTS
 from dcase_asd.commands.run import leaderboard_of, train_score_decide
-from dcase_asd.commands.runs.request import Request, with_epochs
+from dcase_asd.commands.runs.work import Request, short_settings
 from dcase_asd.commands.sweep_places import on_gpus, on_slurm, parse_slurm_settings, visible_gpus
 from dcase_asd.data.dataset import Dataset
 from dcase_asd.evaluation.records import Leaderboard
 from dcase_asd.support.errors import UserError
-from dcase_asd.support.plugins import load_plugins
+from dcase_asd.support.files import AnyPath, as_paths
+from dcase_asd.support.options import takes
+from dcase_asd.support.plugins import WithPlugins
 from dcase_asd.support.progress import SILENT, Progress
 from dcase_asd.support.yaml_files import parse_yaml
-from dcase_asd.workspace.lookup import Lookup
+from dcase_asd.workspace.lookup import Lookup, split_seed
 from dcase_asd.workspace.store import Workspace, WorkspaceLike
 
 MAX_JOBS = 10_000
@@ -40,43 +43,57 @@ class Sweep(NamedTuple):
     leaderboards: list[Leaderboard]  # one for each edition, as their scores cannot be compared
 
 
-def sweep(
-    recipes: Sequence[str | Path],
-    years: Sequence[int | str] = (),
-    *,
-    seeds: Sequence[int] = (0,),
-    settings: Sequence[str] = (),
-    epochs: int | None = None,
-    machines: Sequence[str] = (),
-    device: str = "auto",
-    plugins: Sequence[str | Path] = (),
-    slurm: bool | Mapping[str, Any] | None = False,
-    slurm_settings: Sequence[str] = (),
-    workspace: WorkspaceLike = None,
-    progress: Progress = SILENT,
-) -> Sweep:
+@dataclass(frozen=True)
+class SweepRequest(WithPlugins):
+    recipes: Sequence[str | Path]
+    years: Sequence[int | str] = ()
+    _: KW_ONLY
+    seeds: Sequence[int] = (0,)
+    settings: Sequence[str] = ()
+    epochs: int | None = None
+    labels: Sequence[AnyPath] = ()
+    machines: Sequence[str] = ()
+    device: str = "auto"
+    slurm: bool | Mapping[str, Any] | None = False
+    slurm_settings: Sequence[str] = ()
+    workspace: WorkspaceLike = None
+    progress: Progress = SILENT
+
+
+@takes(SweepRequest)
+def sweep(request: SweepRequest) -> Sweep:
     """Run every combination that is not up to date. A job that fails does not stop the others.
 
     :param years: prepared data sets; by default all of them.
     :param settings: each with its values to try, such as "training.learning_rate=0.01,0.001".
+    :param labels: tables of labels to try.
     :param slurm: run each job on a Slurm cluster. In place of True it may be submitit's options as a dictionary.
     :param slurm_settings: those options as text, such as "partition=gpu". Giving any turns `slurm` on.
     """
-    cluster = {**(slurm if isinstance(slurm, Mapping) else {}), **parse_slurm_settings(slurm_settings)}
-    load_plugins(plugins)
-    store = Workspace(workspace)
+    slurm, machines, device, progress = request.slurm, request.machines, request.device, request.progress
+    cluster = {**(slurm if isinstance(slurm, Mapping) else {}), **parse_slurm_settings(request.slurm_settings)}
+    store, years = Workspace(request.workspace), request.years
     loaded = [store.refreshed_dataset(year, progress) for year in years or store.dataset_names()] or [store.dataset()]
     datasets = {dataset.name: dataset for dataset in loaded}
-    axes = _axes(with_epochs(settings, epochs))
-    combinations = itertools.product(map(str, recipes), datasets, itertools.product(*axes), seeds)
-    jobs = list(dict.fromkeys(itertools.starmap(SweepJob, itertools.islice(combinations, MAX_JOBS + 1))))
+    axes = _axes([*request.settings, *short_settings(request.epochs, as_paths(request.labels))])
+    recipes = [split_seed(str(recipe), None) for recipe in request.recipes]
+    combinations = (
+        SweepJob(str(recipe), year, settings, seed)
+        for recipe, own_seed in recipes
+        for year in datasets
+        for settings in itertools.product(*axes)
+        for seed in (request.seeds if own_seed is None else [own_seed])
+    )
+    jobs = list(dict.fromkeys(itertools.islice(combinations, MAX_JOBS + 1)))
     if len(jobs) > MAX_JOBS:
         raise UserError(f"That is more than the limit of {MAX_JOBS:,} jobs in one sweep.")
-    for recipe, dataset in itertools.product(recipes, datasets.values()):  # a typing error should not wait its turn
+    for (recipe, _), dataset in itertools.product(
+        recipes, datasets.values()
+    ):  # a typing error should not wait its turn
         _ = Lookup(store, dataset, recipe).definition
     pending = [job for job in jobs if not _is_done(store, datasets[job.year], job, machines)]
     shared = [f"--workspace={store.folder}", f"--device={device}", *(f"--machine={name}" for name in machines)]
-    commands = [_command(job, [*shared, *(f"--plugin={path}" for path in plugins)]) for job in pending]
+    commands = [_command(job, [*shared, *(f"--plugin={path}" for path in request.plugins)]) for job in pending]
     if pending and (cluster or slurm not in (None, False)):
         outcomes = on_slurm(commands, cluster, store.folder / "slurm-logs", progress)
     elif len(pending) > 1 and device in ("auto", "cuda") and len(gpus := visible_gpus()) > 1:
@@ -104,9 +121,14 @@ def _axes(settings: Sequence[str]) -> list[list[str]]:
         key, _, text = setting.partition("=")
         if not (values := parse_yaml(f"[{text}]", f"--set {setting}")):
             raise UserError(f"--set {setting}: expected KEY=VALUE,VALUE, as in --set training.batch_size=32,64")
-        written = [value if isinstance(value, str) else json.dumps(value, default=str) for value in values]
+        written = [value if _reads_back(value) else json.dumps(value, default=str) for value in values]
         axes.setdefault(key, []).extend(f"{key}={value}" for value in written)
     return list(axes.values())
+
+
+def _reads_back(value: object) -> bool:
+    """Whether it is text that needs no quotes in YAML."""
+    return isinstance(value, str) and bool(re.fullmatch(r"[\w./\\-]+", value))
 
 
 def _is_done(store: Workspace, dataset: Dataset, job: SweepJob, machines: Sequence[str]) -> bool:

@@ -68,6 +68,8 @@ def parse_slurm_settings(settings: Sequence[str]) -> dict[str, Any]:
         key = key.replace("-", "_")
         if not (key and equals) or (key in _COUNTS and not text.isdecimal()):
             raise UserError(f"--slurm-set {setting}: expected KEY=VALUE, as in time=12:00:00 or cpus_per_task=4.")
+        if key in options and key not in _LISTS:
+            raise UserError(f"--slurm-set gives {key} twice. Keep one.")
         if key in _LISTS:
             options.setdefault(key, []).append(text)
         elif key in _SWITCHES and text.lower() in ("true", "false"):

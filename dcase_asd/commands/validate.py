@@ -13,6 +13,7 @@ from dcase_asd.challenge.submission.layout import LABEL, REHEARSAL_MARK, TASK
 from dcase_asd.challenge.system_files import edition_of_files
 from dcase_asd.support.errors import UserError, listing
 from dcase_asd.support.files import AnyPath
+from dcase_asd.support.options import checks_arguments
 from dcase_asd.workspace.store import Workspace, WorkspaceLike
 
 
@@ -43,6 +44,7 @@ class Validation:
         }
 
 
+@checks_arguments
 def validate(
     path: AnyPath,
     *,

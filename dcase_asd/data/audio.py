@@ -4,25 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple
 
 import numpy as np
 
 from dcase_asd.data import seekable_audio, streamed_audio
-from dcase_asd.data.dataset import SAMPLE_RATE, Segment
-from dcase_asd.data.samples import AudioFormat, Samples, unreadable
+from dcase_asd.data.dataset import SAMPLE_RATE, AudioFormat, Segment
+from dcase_asd.data.samples import Samples, unreadable
 from dcase_asd.support.errors import UserError
-from dcase_asd.support.files import file_digest
 
 AUDIO_SUFFIXES = (*seekable_audio.SUFFIXES, *streamed_audio.SUFFIXES)
 MIN_SECONDS = 0.1
-
-
-class AudioFacts(NamedTuple):
-    rate: int
-    channels: int
-    samples: int
-    digest: str
 
 
 class MissingChannelError(Exception):
@@ -38,10 +29,6 @@ def check_audio(path: Path) -> AudioFormat:
     if found.samples < MIN_SECONDS * found.rate:
         raise UserError(f"{path}: too short; it has {found.samples} samples, and a clip needs {MIN_SECONDS} s.")
     return found
-
-
-def inspect_audio(path: Path) -> AudioFacts:
-    return AudioFacts(*check_audio(path), file_digest(path))
 
 
 def read_audio(segment: Segment, channels: Sequence[int] = (0,), *, smooth_ends: bool = False) -> Samples:

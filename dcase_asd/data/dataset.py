@@ -1,12 +1,12 @@
 """A prepared data set: its clips, and what is known of each."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from dcase_asd.challenge.editions import Domain, Edition, Group, Part, Section
+from dcase_asd.challenge.editions import PARTS, Domain, Group, Part, Rules, Section
 from dcase_asd.challenge.names import Split
 from dcase_asd.support.errors import UserError, unknown
 from dcase_asd.support.files import fingerprint
@@ -33,6 +33,17 @@ class Segment(NamedTuple):
         return self.recording if self.stop is None else f"{self.recording}:{self.start}:{self.stop}"
 
 
+class AudioFormat(NamedTuple):
+    rate: int
+    channels: int
+    samples: int
+
+
+class EmbeddingShape(NamedTuple):
+    rows: int
+    size: int
+
+
 class Clip(NamedTuple):
     """A segment with its place in a data set. In the challenge's data it is a whole file."""
 
@@ -46,18 +57,21 @@ class Clip(NamedTuple):
     domain: Domain | None
     anomalous: bool | None  # None where the name hides the label
     attributes: str
-    rate: int  # 0 for a stored embedding in place of audio; the next two are then its bands and its size
-    channels: int
-    samples: int  # of the whole file
+    format: AudioFormat | EmbeddingShape  # of the whole file
     digest: str  # of the file's content
     stat: str  # size and times; while they are unchanged the file is not read again
-    label: str = ""  # of a training clip, from an attribute file or the user's table. It replaces the attributes
+    label: str = ""  # of a training clip, from an attribute file or a system's table. It replaces the attributes
     start: int = 0  # as in `Segment`
     stop: int | None = None
 
     @property
+    def audio(self) -> AudioFormat:
+        assert isinstance(self.format, AudioFormat), "a stored embedding has no sound"
+        return self.format
+
+    @property
     def seconds(self) -> float:
-        return ((self.stop or self.samples) - self.start) / self.rate
+        return ((self.stop or self.audio.samples) - self.start) / self.audio.rate
 
     @property
     def key(self) -> str:
@@ -83,7 +97,7 @@ class StoredFile(NamedTuple):
     path: str  # absolute
     digest: str
     stat: str
-    bands: int
+    rows: int
     size: int
 
 
@@ -116,18 +130,33 @@ class Scope(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
-    edition: Edition
+    rules: Rules
     folders: tuple[Path, ...]
     clips: tuple[Clip, ...]  # sorted by machine type, section, split and name
     synthetic: bool = False
     left_out: Mapping[str, int] = field(default_factory=dict)  # how many files the scan passed over, by reason
     supplemental: tuple[Clip, ...] = ()  # clean machine sound and noise, which only some recipes use
     embeddings: dict[str, dict[str, StoredFile]] = field(default_factory=dict)  # by folder and the clip's key
+    segment_seconds: float | None = None  # as the user gave it
+    label_file: Path | None = None  # for new systems that name none
+    _unlabelled: tuple[Clip, ...] | None = None  # the clips before `with_labels`
 
     @property
     def name(self) -> str:
         """An edition's year, or the user's name for their own recordings."""
-        return self.edition.name
+        return self.rules.name
+
+    @property
+    def has_audio(self) -> bool:
+        """False where stored embeddings stand in for it."""
+        return isinstance(self.clips[0].format, AudioFormat)
+
+    def with_labels(self, labels: Mapping[str, str]) -> "Dataset":
+        """As one system sees it. The labels are by the clips' keys, and replace those of another system."""
+        plain = self._unlabelled or self.clips
+        if labels:
+            return replace(self, clips=tuple(labelled(plain, labels)), _unlabelled=plain)
+        return replace(self, clips=plain, _unlabelled=None) if self._unlabelled else self
 
     @cached_property
     def sections(self) -> list[Section]:
@@ -158,8 +187,8 @@ class Dataset:
         ]
         if inputs.labels and any(clip.label for clip in clips):
             others.append([clip.label for clip in clips])
-        if self.edition.origin in ("assumed", "user"):  # a user may correct these two
-            others.append([self.edition.channels, self.edition.domains])
+        if self.rules.is_provisional:  # a user may correct these two
+            others.append([self.rules.channels, self.rules.domains])
         return fingerprint(own, others) if others else own
 
     def training_fingerprint(self, scope: Scope, inputs: Inputs) -> str:
@@ -175,7 +204,7 @@ class Dataset:
                 )
 
     def group_of(self, clip: Clip) -> Group:
-        return self.edition.group(clip.machine, clip.section, clip.domain)
+        return self.rules.group(clip.machine, clip.section, clip.domain)
 
     def training_clips(self, scope: Scope) -> list[Clip]:
         return [clip for clip in self.clips if clip.split == "train" and scope.holds(clip)]
@@ -186,6 +215,9 @@ class Dataset:
     def test_clips(self, part: Part) -> dict[Group, list[Clip]]:
         return self._test_clips.get(part, {})
 
+    def score_files(self) -> list[tuple[Part, Group]]:
+        return [(part, group) for part in PARTS for group in self.test_clips(part)]
+
     @cached_property
     def _test_clips(self) -> dict[Part, dict[Group, list[Clip]]]:
         parts: dict[Part, dict[Group, list[Clip]]] = {}
@@ -193,6 +225,10 @@ class Dataset:
             if clip.split == "test":
                 parts.setdefault(clip.part, {}).setdefault(self.group_of(clip), []).append(clip)
         return parts
+
+
+def labelled(clips: Iterable[Clip], labels: Mapping[str, str]) -> list[Clip]:
+    return [clip._replace(label=labels[clip.key]) if clip.key in labels else clip for clip in clips]
 
 
 def is_present(path: Path) -> bool:

@@ -6,8 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from dcase_asd.data.dataset import Clip, Dataset, StoredFile
-from dcase_asd.data.embedding_files import SUFFIX, inspect_embedding, is_embedding, misshapen
+from dcase_asd.data.dataset import Clip, Dataset, EmbeddingShape, StoredFile
+from dcase_asd.data.embedding_files import SUFFIX, inspect_embedding, is_embedding, misshapen, other_formats
+from dcase_asd.data.embedding_trees import require_finished
 from dcase_asd.data.layout import SPLIT_FOLDERS, SUPPLEMENTAL_FOLDER, walk
 from dcase_asd.data.own_layout import clip_role, role_of
 from dcase_asd.support.errors import UserError, bulleted, listing
@@ -17,7 +18,7 @@ from dcase_asd.support.files import file_state
 def embedding_path(clip: Clip, dataset: Dataset) -> str:
     """Where `embed` writes a clip's embedding. `prepare` reads such a tree back with the same names and roles."""
     stem = clip.name.rpartition(".")[0]
-    if dataset.edition.is_challenge:
+    if dataset.rules.has_official_names:
         domain = dataset.group_of(clip).domain
         folders = {"train": "train", "test": f"{domain}_test" if domain else "test"}
         return f"{clip.part}_data/{clip.machine}/{folders.get(clip.split, SUPPLEMENTAL_FOLDER)}/{stem}{SUFFIX}"
@@ -35,9 +36,13 @@ def scan_embeddings(
     """The file of each clip that has one, by the clip's key. Every needed clip must have a usable one."""
     root = folder.resolve()
     by_stem: dict[str, list[os.DirEntry[str]]] = defaultdict(list)
-    for _, entry in walk(root, None):
+    entries = dict(walk(root, None))
+    for entry in entries.values():
         if is_embedding(entry.name):
             by_stem[_stem(entry.name)].append(entry)
+    if not by_stem:
+        raise UserError(f"{folder} has no .npy files.{other_formats(entries)}")
+    require_finished(entry.path for own in by_stem.values() for entry in own)
     found: dict[str, StoredFile] = {}
     faults: dict[str, str] = {}
     for clip in (*dataset.clips, *dataset.supplemental):
@@ -54,7 +59,7 @@ def scan_embeddings(
     messages = [faults[clip.key] for clip in needed if clip.key in faults]
     for machine in {clip.machine for clip in needed}:
         files = (found.get(clip.key) for clip in needed if clip.machine == machine)
-        messages += misshapen({file.path: (file.bands, file.size) for file in files if file})
+        messages += misshapen({file.path: EmbeddingShape(file.rows, file.size) for file in files if file})
     if messages:
         raise UserError(bulleted(f"Some embeddings in {folder} cannot be used:", dict.fromkeys(messages), 12))
     return found
@@ -80,10 +85,10 @@ def _match(clip: Clip, dataset: Dataset, by_stem: Mapping[str, list[os.DirEntry[
 def _fits(path: str, clip: Clip, dataset: Dataset) -> bool:
     """Whether none of the file's nearest folders belongs to other clips."""
     folders = path.lower().split(os.sep)[-4:-1]
-    if not dataset.edition.is_challenge:
+    if not dataset.rules.has_official_names:
         own = clip.name.lower().split("/")[:-1]
         return folders[len(folders) - len(own[-3:]) :] == own[-3:] if own else role_of(folders[-1:]) in (None, "train")
-    machines = {machine.lower() for machine in dataset.edition.machines}
+    machines = {machine.lower() for machine in dataset.rules.machines}
     machine = next((folder for folder in reversed(folders) if folder in machines), clip.machine.lower())
     return machine == clip.machine.lower() and SPLIT_FOLDERS.get(folders[-1], clip.split) == clip.split
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from dcase_asd.data.audio import AudioFacts, inspect_audio
-from dcase_asd.data.dataset import Clip, Dataset
+from dcase_asd.data.audio import check_audio
+from dcase_asd.data.dataset import AudioFormat, Clip, Dataset, EmbeddingShape
 from dcase_asd.data.embedding_files import inspect_embedding, is_embedding, misshapen
 from dcase_asd.data.layout import Placement
 from dcase_asd.data.own_layout import Role
 from dcase_asd.support.errors import UserError, bulleted
-from dcase_asd.support.files import file_state
+from dcase_asd.support.files import file_digest, file_state
 from dcase_asd.support.parallel import threaded_map
 from dcase_asd.support.progress import Progress
 
@@ -38,6 +38,11 @@ class FoundFile(NamedTuple):
     source: Source
 
 
+class FileFacts(NamedTuple):
+    format: AudioFormat | EmbeddingShape
+    digest: str
+
+
 def inspected_clips(
     placed: Sequence[tuple[FoundFile, Placement]],
     folders: tuple[Path, ...],
@@ -47,8 +52,8 @@ def inspected_clips(
 ) -> list[Clip]:
     """:param left_out: where to name unusable test clips. Without it they are refused, as training clips are."""
     stats = [file_state(file.entry.stat()) for file, _ in placed]
-    facts: dict[tuple[str, str], AudioFacts | UserError] = {
-        (clip.path, clip.stat): AudioFacts(clip.rate, clip.channels, clip.samples, clip.digest)
+    facts: dict[tuple[str, str], FileFacts | UserError] = {
+        (clip.path, clip.stat): FileFacts(clip.format, clip.digest)
         for clip in ((*known.clips, *known.supplemental) if known else ())
     }
     new = {
@@ -65,7 +70,7 @@ def inspected_clips(
     clips, faults = [], []
     for (file, placement), stat in zip(placed, stats, strict=True):
         found = facts[file.path, stat]
-        if isinstance(found, AudioFacts):
+        if isinstance(found, FileFacts):
             clips.append(Clip(sources[file.root], file.path, *placement, *found, stat))
         elif left_out is not None and placement.split == "test" and not is_embedding(file.path):
             left_out[str(found).rstrip(".")] += 1
@@ -76,20 +81,19 @@ def inspected_clips(
     return clips
 
 
-def _inspect(path: str) -> AudioFacts | UserError:
+def _inspect(path: str) -> FileFacts | UserError:
     try:
         if is_embedding(path):
-            shape, digest = inspect_embedding(Path(path))
-            return AudioFacts(0, *shape, digest)
-        return inspect_audio(Path(path))
+            return FileFacts(*inspect_embedding(Path(path)))
+        return FileFacts(check_audio(Path(path)), file_digest(Path(path)))
     except UserError as error:
         return error
 
 
 def _misshapen_embeddings(clips: Sequence[Clip], folders: tuple[Path, ...]) -> Iterator[str]:
-    shapes: dict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
+    shapes: dict[str, dict[str, EmbeddingShape]] = defaultdict(dict)
     for clip in clips:
-        if not clip.rate:
-            shapes[clip.machine][f"{folders[clip.source]}/{clip.path}"] = (clip.channels, clip.samples)
+        if isinstance(clip.format, EmbeddingShape):
+            shapes[clip.machine][f"{folders[clip.source]}/{clip.path}"] = clip.format
     for of_machine in shapes.values():
         yield from misshapen(of_machine)

@@ -1,7 +1,7 @@
 """What the two readers of audio have in common."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,6 @@ Sound = tuple[NDArray[Any], int]  # floats or 16-bit integers shaped (samples, c
 
 _MAX_DAYS = 31
 _MAX_AMPLITUDE = 2.0**31  # some programs save floats on an integer scale; beyond that, power overflows
-
-
-class AudioFormat(NamedTuple):
-    rate: int
-    channels: int
-    samples: int
 
 
 def require_finite_samples(block: Samples, path: Path) -> None:

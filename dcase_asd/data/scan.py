@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from dcase_asd.challenge.editions import Edition, Section, own_edition
+from dcase_asd.challenge.editions import Edition, OwnRules, Section
 from dcase_asd.challenge.names import has_official_name
 from dcase_asd.data import layout
 from dcase_asd.data.archives import MAX_UNPACKED_BYTES, unpack_archives
@@ -15,9 +15,10 @@ from dcase_asd.data.audio import AUDIO_SUFFIXES
 from dcase_asd.data.dataset import Clip, Dataset, choose_machines
 from dcase_asd.data.edition_from_files import with_found_sections
 from dcase_asd.data.embedding_files import SUFFIX as EMBEDDING_SUFFIX
-from dcase_asd.data.embedding_files import is_embedding
+from dcase_asd.data.embedding_files import is_embedding, other_formats
+from dcase_asd.data.embedding_trees import require_finished
 from dcase_asd.data.inspection import FoundFile, Source, inspected_clips
-from dcase_asd.data.labels import with_labels
+from dcase_asd.data.labels import with_attribute_files
 from dcase_asd.data.layout import Placement
 from dcase_asd.data.own_layout import EXPECTED_LAYOUT, OwnFile, place_own
 from dcase_asd.data.windowing import cut_into_segments, require_short_enough
@@ -35,13 +36,14 @@ class DataSpec(NamedTuple):
     edition: Edition | None  # None for a user's own recordings, whose sections follow from their folders
     sources: Sequence[Source]
     machines: Sequence[str] = ()
-    labels: Path | None = None
+    labels: Path | None = None  # for new systems that name none
     segment: float | None = None  # the seconds into which own recordings are cut; 0 leaves them whole
+    cuts: bool = True  # false leaves them whole, until the data is given again
 
 
 def scan(spec: DataSpec, *, unpack_into: Path, known: Dataset | None, progress: Progress) -> Dataset:
     """:param known: an earlier scan, whose unchanged clips need not be read again."""
-    edition, left_out = spec.edition, Counter[str]()
+    edition, left_out, segment = spec.edition, Counter[str](), spec.segment if spec.cuts else 0
     files = _all_files(spec, unpack_into, left_out, progress)
     clip_files = _clip_files(files, edition, left_out)
     if edition and not edition.is_official:
@@ -54,24 +56,31 @@ def scan(spec: DataSpec, *, unpack_into: Path, known: Dataset | None, progress: 
     if not placed:
         expected = layout.expected_layout(edition) if edition else EXPECTED_LAYOUT
         of_machines = f" of {listing(spec.machines)}" if spec.machines else ""
-        raise UserError(f"No clips{of_machines} in {spec.sources[0].path}. {expected}")
+        others = "" if clip_files else other_formats(file.path for file in files)
+        raise UserError(f"No clips{of_machines} in {spec.sources[0].path}.{others} {expected}")
+    has_audio = not is_embedding(placed[0][0].path)
+    if not has_audio:
+        require_finished(file.entry.path for file, _ in placed)
     folders = tuple(dict.fromkeys(file.root for file, _ in placed))
     found = inspected_clips(placed, folders, known, None if edition else left_out, progress)
     found = _without_copies(found, folders, left_out)
     attribute_files = [
         Path(file.entry.path) for file in files if edition and _ATTRIBUTE_FILE.fullmatch(file.entry.name)
     ]
-    clips = with_labels([clip for clip in found if clip.split in ("train", "test")], attribute_files, spec.labels)
-    if edition is None and clips and clips[0].rate:
-        clips = cut_into_segments(clips, folders, spec.segment)
+    clips = with_attribute_files([clip for clip in found if clip.split in ("train", "test")], attribute_files, left_out)
+    if edition is None and has_audio:
+        clips = cut_into_segments(clips, folders, segment)
     synthetic = any(file.entry.name == layout.SYNTHETIC_MARKER for file in files) or any(
         (parent / layout.SYNTHETIC_MARKER).exists() for folder in folders for parent in folder.parents[:3]
     )
     if edition and edition.origin == "assumed":
-        edition = edition.model_copy(update={"channels": min(clip.channels if clip.rate else 1 for clip in clips)})
+        edition = edition.model_copy(
+            update={"channels": min(clip.audio.channels for clip in clips) if has_audio else 1}
+        )
     supplemental = tuple(clip for clip in found if clip.split not in ("train", "test"))
-    edition = edition or own_edition(spec.name, map(Section.of, clips))
-    dataset = Dataset(edition, folders, tuple(clips), synthetic, dict(left_out), supplemental)
+    rules = edition or OwnRules.of(spec.name, map(Section.of, clips))
+    label_file = spec.labels and spec.labels.resolve()
+    dataset = Dataset(rules, folders, tuple(clips), synthetic, dict(left_out), supplemental, {}, segment, label_file)
     _check_usable(dataset)
     return dataset
 
@@ -224,23 +233,23 @@ def _without_copies(clips: list[Clip], folders: tuple[Path, ...], left_out: Coun
 
 
 def _check_usable(dataset: Dataset) -> None:
-    edition = dataset.edition
-    if mono := [dataset.file(clip) for clip in dataset.clips if clip.rate and clip.channels < edition.channels]:
-        raise UserError(f"Clips of {edition.name} have {edition.channels} channels. These do not: {listing(mono, 3)}")
-    if clips := [clip for clip in (*dataset.clips, *dataset.supplemental) if clip.rate]:
-        longest = max(clips, key=lambda clip: clip.seconds)
+    rules = dataset.rules
+    if dataset.clips and dataset.has_audio:
+        if mono := [dataset.file(clip) for clip in dataset.clips if clip.audio.channels < rules.channels]:
+            raise UserError(f"Clips of {rules.name} have {rules.channels} channels. These do not: {listing(mono, 3)}")
+        longest = max((*dataset.clips, *dataset.supplemental), key=lambda clip: clip.seconds)
         require_short_enough(dataset.file(longest), longest.seconds)
     training = {(Section.of(clip), clip.digest) for clip in dataset.clips if clip.split == "train"}
     copies = [clip for clip in dataset.clips if clip.split == "test" and (Section.of(clip), clip.digest) in training]
-    if copies and not edition.is_challenge:
+    if copies and rules.is_editable:
         raise copies_in_test_set([dataset.file(clip) for clip in copies])
     trained = {section for section, _ in training}
     tested = {(clip.machine, clip.section, clip.part) for clip in dataset.clips if clip.split == "test"}
     faults = [
-        f"{machine}, {edition.section_word} {section:02d}"
+        f"{machine}, {rules.section_word} {section:02d}"
         + (
-            f": add the additional training set, {edition.archive_name(edition.records[1], machine)}"
-            if part == "eval" and edition.records
+            f": add the additional training set, {rules.archive_name(rules.records[1], machine)}"
+            if part == "eval" and isinstance(rules, Edition) and rules.records
             else ""
         )
         for machine, section, part in sorted(tested)

@@ -8,14 +8,8 @@ from pathlib import Path
 
 import soundfile
 
-from dcase_asd.data.samples import (
-    AudioFormat,
-    Sound,
-    cut_short,
-    require_finite_samples,
-    require_within_limit,
-    unreadable,
-)
+from dcase_asd.data.dataset import AudioFormat
+from dcase_asd.data.samples import Sound, cut_short, require_finite_samples, require_within_limit, unreadable
 from dcase_asd.support.errors import UserError
 from dcase_asd.support.parallel import threaded_map
 

@@ -8,15 +8,8 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from dcase_asd.data.samples import (
-    AudioFormat,
-    Samples,
-    Sound,
-    cut_short,
-    require_finite_samples,
-    require_within_limit,
-    unreadable,
-)
+from dcase_asd.data.dataset import AudioFormat
+from dcase_asd.data.samples import Samples, Sound, cut_short, require_finite_samples, require_within_limit, unreadable
 
 if TYPE_CHECKING:
     from av import AudioStream

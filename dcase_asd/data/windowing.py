@@ -75,8 +75,8 @@ def _for_training(clips: Sequence[Clip], seconds: float | None) -> Windowing:
 def _segments(clip: Clip, folders: Sequence[Path], windowing: Windowing) -> list[Clip]:
     """A segment is named as a media fragment is: day.wav#t=120 starts at 120 s."""
     return [
-        clip._replace(name=f"{clip.name}#t={round(start / clip.rate, 3):.10g}", start=start, stop=stop)
+        clip._replace(name=f"{clip.name}#t={round(start / clip.audio.rate, 3):.10g}", start=start, stop=stop)
         if stop
         else clip
-        for start, stop in windowing.spans(folders[clip.source] / clip.path, clip.samples, clip.rate)
+        for start, stop in windowing.spans(folders[clip.source] / clip.path, clip.audio.samples, clip.audio.rate)
     ]

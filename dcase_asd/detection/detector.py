@@ -1,24 +1,25 @@
 """A fitted detector: from a clip's features to its embedding, and from that to its score."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dcase_asd.challenge.editions import Domain, Group, Section, rows_by_section
-from dcase_asd.detection.arrays import arrays_digest, strip_prefix
+from dcase_asd.challenge.editions import Group, Section, rows_by_section
 from dcase_asd.detection.recipe.schema import Recipe
 from dcase_asd.detection.records import ClassName, DetectorRecord
 from dcase_asd.detection.scorers.base import Scorer, Scores
+from dcase_asd.detection.table import Row
 from dcase_asd.features.base import Embeddings, Features
 from dcase_asd.features.feature_set import FeatureSet
-from dcase_asd.features.profile import Profile
+from dcase_asd.features.profile import EmbeddingProfile, Profile
 from dcase_asd.monitoring.usual_sound import lack_of_signal
 from dcase_asd.networks.specs import Shape, State
-from dcase_asd.networks.training.jobs import Examples
+from dcase_asd.networks.training.jobs import Examples, arrays_digest
 from dcase_asd.support.errors import UserError, listing
 from dcase_asd.support.files import fingerprint
 from dcase_asd.support.parallel import threaded_map
@@ -28,12 +29,6 @@ if TYPE_CHECKING:
     from dcase_asd.networks.base import Network
 
 _VALUES_WORTH_THREADS = 2**19  # against a smaller bank, a clip's score is mostly Python, which threads slow down
-
-
-class Assessment(NamedTuple):
-    domain: Domain | None  # the given one, or else the one that it sounds like
-    no_verdict: str | None  # why its score says nothing about a fault
-    note: str | None
 
 
 @dataclass(frozen=True)
@@ -69,7 +64,8 @@ class Detector:
 
     def embed(self, features: FeatureSet, groups: Sequence[Group], progress: Progress) -> Embeddings:
         if self.recipe.network is None:
-            return np.stack([self.features.embed(features[clip]) for clip in range(len(features))])
+            embeddings = np.stack([self.features.embed(features[clip]) for clip in range(len(features))])
+            return embeddings * self.record.stored.gain if self.record.stored else embeddings
         from dcase_asd.networks.training.inference import embed_clips
 
         with progress.task(f"Scoring {groups[0].machine}", len(groups)) as task:
@@ -96,18 +92,18 @@ class Detector:
     def detectors_for(self, section: Section) -> list["Detector"]:
         return [self]
 
-    def assess(self, profile: Profile, group: Group) -> Assessment:
-        """What a clip's own sound says about how to read its score."""
+    def assess(self, profile: Profile, group: Group) -> Row:
+        """What a clip's own sound says about how to read its score, which the row still lacks."""
         sound = next((one for one in self.record.sounds if Section.of(one) == Section.of(group)), None)
-        if sound is None:
-            return Assessment(group.domain, lack_of_signal(profile), None)
         domain = group.domain
-        if domain is None and sound.domains:
-            domain = "target" if sound.domains.is_target(profile.shape) else "source"
-        if sound.usual is None:
-            return Assessment(domain, None, None)
+        if domain is None and sound and sound.domains:
+            domain = "target" if sound.domains.is_target(profile.outline) else "source"
+        if isinstance(profile, EmbeddingProfile):
+            return Row(math.nan, domain)
+        if not (sound and sound.usual):
+            return Row(math.nan, domain, lack_of_signal(profile))
         cause = sound.usual.why_not_judged(profile, hears_recorder=not self.features.normalise)
-        return Assessment(domain, cause, sound.usual.other_level(profile))
+        return Row(math.nan, domain, cause, sound.usual.other_level(profile))
 
     def examples(self, features: FeatureSet, groups: Sequence[Group]) -> Examples:
         assert self.recipe.network
@@ -132,6 +128,16 @@ def possible_classes(classes: Sequence[ClassName], groups: Sequence[Group]) -> N
 
 def bank_name(recipe: Recipe, section: Section) -> str:
     return f"scorer/{section.machine}/{section.number if recipe.scorer.per_section else 'all'}"
+
+
+def strip_prefix(prefix: str, arrays: State) -> dict[str, NDArray[Any]]:
+    """The arrays whose names have the prefix, without it."""
+    return {name.removeprefix(f"{prefix}/"): array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
+
+
+def add_prefix(prefix: str, arrays: State) -> dict[str, NDArray[Any]]:
+    """A model keeps all its arrays in one mapping, under names such as `network/head.weight`."""
+    return {f"{prefix}/{name}": np.asarray(array, order="C") for name, array in arrays.items()}
 
 
 def require_finite(scores: Scores, clips: Sequence[object], system: str) -> None:

@@ -9,15 +9,15 @@ import numpy as np
 
 from dcase_asd.challenge.editions import Section
 from dcase_asd.data.dataset import Clip
-from dcase_asd.detection.arrays import add_prefix, strip_prefix
-from dcase_asd.detection.detector import Detector, bank_name, require_finite
+from dcase_asd.detection.detector import Detector, add_prefix, bank_name, require_finite, strip_prefix
 from dcase_asd.detection.domains import DomainClassifier
-from dcase_asd.detection.records import DetectorRecord, SectionSound, TrainingClip
+from dcase_asd.detection.records import DetectorRecord, SectionSound, StoredInput, TrainingClip
 from dcase_asd.detection.scorers.base import Bank
 from dcase_asd.detection.table import HeldOutScore
 from dcase_asd.detection.thresholds import calibrate
 from dcase_asd.detection.training_set import TrainingSet
 from dcase_asd.features.base import Embeddings
+from dcase_asd.features.profile import sounds
 from dcase_asd.monitoring.usual_sound import UsualSound
 from dcase_asd.networks.specs import Shape, State
 from dcase_asd.networks.training.jobs import Snapshot
@@ -40,12 +40,12 @@ def without_scorer(training: TrainingSet, network: TrainedNetwork | None, device
     plan, recipe = training.plan, training.plan.recipe
     libraries = ["dcase-asd", "numpy", "torch"] if network else ["dcase-asd", "numpy"]
     record = DetectorRecord(
-        edition=training.edition,
+        rules=training.rules,
         seed=plan.seed,
         recipe=recipe.model_dump(mode="json"),
         components={part.family: part.full_version() for part in recipe.components},
         trained_on=plan.scope,
-        training_data=training.dataset.training_fingerprint(plan.scope, recipe.inputs(training.edition)),
+        training_data=training.dataset.training_fingerprint(plan.scope, recipe.inputs(training.rules)),
         versions={library: version(library) for library in libraries},
         parameters=0,
         classes=training.classes,
@@ -53,7 +53,7 @@ def without_scorer(training: TrainingSet, network: TrainedNetwork | None, device
         feature_size=network.shape.size if network else 0,
         history=tuple(network.snapshot.history) if network else (),
         clips=tuple(TrainingClip(clip.machine, clip.section, clip.name) for clip in training.clips),
-        stored_shape=training.profiles[0].stored_shape,
+        stored=StoredInput.of(training.profiles),
         held_out=(),
         calibrations=(),
     )
@@ -125,8 +125,8 @@ def _section_sound(training: TrainingSet, section: Section, ranked: Sequence[Cli
     return SectionSound(
         machine=section.machine,
         section=section.number,
-        usual=UsualSound.of(profiles) if profiles[0].is_sound else None,
-        domains=DomainClassifier.fit(np.array([profile.shape for profile in profiles]), training.is_target[rows]),
+        usual=UsualSound.of(sounds(profiles)) if sounds(profiles) else None,
+        domains=DomainClassifier.fit(np.array([profile.outline for profile in profiles]), training.is_target[rows]),
         silent=names(training.silent),
         copies=names(training.copies),
         most_unusual=names(ranked)[:_MOST_UNUSUAL],

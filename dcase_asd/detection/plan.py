@@ -1,17 +1,18 @@
 """Which models a recipe needs for a data set, and which model scores which section. Nothing else decides that."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import NamedTuple
 
-from dcase_asd.challenge.editions import Edition, Part, Section
+from dcase_asd.challenge.editions import Part, Rules, Section
 from dcase_asd.data.dataset import Clip, Dataset, Scope
-from dcase_asd.detection.earned_weights import FEWEST_CLIPS
-from dcase_asd.detection.recipe.schema import AnyRecipe, Recipe
+from dcase_asd.detection.recipe.schema import AnyRecipe, Recipe, RecipeMember
 from dcase_asd.detection.records import ClassName
 from dcase_asd.networks.specs import ClassifierSpec
 from dcase_asd.support.errors import UserError
+
+FEWEST_CLIPS_TO_EARN = 100  # of a section; with fewer, a network gets no weight there under `weights: earned`
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,63 +35,67 @@ class DetectorPlan:
         )
 
 
-@dataclass(frozen=True)
-class ModelPlan:
+class ModelPlan(NamedTuple):
     """One model file: a detector, or the fusion of several."""
 
     scope: Scope
+    sections: tuple[Section, ...]
     detectors: Sequence[DetectorPlan]
 
-    @cached_property
-    def sections(self) -> tuple[Section, ...]:
-        return tuple(sorted({section for detector in self.detectors for section in detector.sections}))
 
+def plan_models(
+    recipe: AnyRecipe, dataset: Dataset, machines: Sequence[str], seed: int, finished: Sequence[Mapping[Section, Scope]]
+) -> list[ModelPlan]:
+    """The models that score these machine types. Choosing fewer machine types never changes a model.
 
-def plan_models(recipe: AnyRecipe, dataset: Dataset, machines: Sequence[str], seed: int) -> list[ModelPlan]:
-    """The models that score these machine types. Choosing fewer machine types never changes a model."""
+    :param finished: for each member of a fusion that needs no training, the scope of its model for each section.
+    """
     if isinstance(recipe, Recipe):
         detectors = _plan_detectors(recipe, dataset, machines, seed)
-        return [ModelPlan(one.scope, [one]) for one in map(_with_classes, detectors)]
-    # A fusion's file holds all the detectors that its sections need.
+        return [ModelPlan(one.scope, one.sections, [one]) for one in map(_with_classes, detectors)]
     members = [
         replace(detector, weight=member.weight)
         for member, member_seed in recipe.runs(seed)
+        if isinstance(member, RecipeMember)
         for detector in _plan_detectors(member.recipe, dataset, dataset.machines, member_seed)
     ]
     if recipe.weights == "earned":
         members = [member for member in map(_where_it_can_learn, members) if member.sections]
-    members = list(map(_with_classes, members))
-    by_scope: dict[Scope, list[DetectorPlan]] = defaultdict(list)
-    for member in members:
-        by_scope[fusion_scope([one.scope for one in members], member.sections[0], dataset.edition)].append(member)
-    plans = [ModelPlan(scope, own) for scope, own in by_scope.items()]
-    return [plan for plan in plans if any(section.machine in machines for section in plan.sections)]
+    scopes = [*(_with_classes(one).scope for one in members), *(scope for own in finished for scope in own.values())]
+    is_shared = any(scope.machine is None for scope in scopes)
+    served: dict[Scope, list[Section]] = defaultdict(list)
+    for section in dataset.sections:
+        if all(section in own for own in finished):
+            scope = Scope(None if is_shared else section.machine, part=_own_part(section, dataset.rules))
+            served[Scope() if recipe.weights == "tuned" else scope].append(section)  # one search serves all types
+    return [
+        ModelPlan(scope, tuple(sections), _serving(members, sections))
+        for scope, sections in served.items()
+        if any(section.machine in machines for section in sections)
+    ]
 
 
-def fusion_scope(members: Sequence[Scope], section: Section, edition: Edition) -> Scope:
-    """The scope of the fusion that scores a section: its machine type, unless any member learns from all types."""
-    is_shared = any(scope.machine is None for scope in members)
-    return Scope(None if is_shared else section.machine, part=_own_part(section, edition))
+def _serving(detectors: Sequence[DetectorPlan], sections: Sequence[Section]) -> list[DetectorPlan]:
+    return [detector for detector in detectors if not set(sections).isdisjoint(detector.sections)]
 
 
-def _own_part(section: Section, edition: Edition) -> Part | None:
+def _own_part(section: Section, rules: Rules) -> Part | None:
     """A running edition's evaluation data comes weeks later, and must not make the development models out of date."""
-    is_running = edition.is_challenge and not edition.is_official
-    return "dev" if is_running and edition.part_of(*section) == "dev" else None
+    return "dev" if rules.is_provisional and rules.part_of(*section) == "dev" else None
 
 
 def _plan_detectors(recipe: Recipe, dataset: Dataset, machines: Sequence[str], seed: int) -> list[DetectorPlan]:
-    edition = dataset.edition
-    common = recipe.applied(edition)
+    rules = dataset.rules
+    common = recipe.applied(rules)
     recipes = {
-        machine: recipe.applied(edition, machine) if machine in recipe.machines else common
+        machine: recipe.applied(rules, machine) if machine in recipe.machines else common
         for machine in dataset.machines
     }
     served: dict[Scope, list[Section]] = defaultdict(list)
     for section in dataset.sections:
-        own, part = recipes[section.machine], _own_part(section, edition)
+        own, part = recipes[section.machine], _own_part(section, rules)
         siblings = [
-            one for one in dataset.sections if one.machine == section.machine and part in (None, edition.part_of(*one))
+            one for one in dataset.sections if one.machine == section.machine and part in (None, rules.part_of(*one))
         ]
         if own.model_per == "edition" or (isinstance(own.network, ClassifierSpec) and len(siblings) == 1):
             scope = Scope(only_for=None if own == common else section.machine, part=part)
@@ -112,7 +117,9 @@ def _where_it_can_learn(plan: DetectorPlan) -> DetectorPlan:
     if plan.recipe.network is None:
         return plan
     counts = Counter() if _has_one_class(plan) else Counter(map(Section.of, plan.clips))
-    return replace(plan, sections=tuple(section for section in plan.sections if counts[section] >= FEWEST_CLIPS))
+    return replace(
+        plan, sections=tuple(section for section in plan.sections if counts[section] >= FEWEST_CLIPS_TO_EARN)
+    )
 
 
 def _with_classes(plan: DetectorPlan) -> DetectorPlan:

@@ -6,15 +6,18 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
+from dcase_asd.challenge.metrics import Floats
 from dcase_asd.data.dataset import Clip
-from dcase_asd.features.profile import Profile
+from dcase_asd.features.profile import Profile, SoundProfile, sounds
 
 Pair = tuple[int, int]  # positions of two clips, the smaller first
 
 # Two recordings of even the steadiest noise differ by about 1 dB, divided by the root of their seconds.
 _COPY_DECIBELS = 0.2
+_COPY_SHARE = 0.02  # of the usual difference between embeddings, but within what rounding does:
+_ROUNDING = (1e-5, 2e-3)  # that of float32, and that of float16 or of a GPU
+_FEWEST_VALUES_FOR_A_PATTERN = 16
 _FEWEST_SHARED_LANDMARKS = 3
 _MOST_CLIPS_WITH_A_LANDMARK = 64  # more means a sound that repeats exactly, such as a generated tone
 _COMPARED_NEIGHBOUR, _FAR_CLOSER = 8, 0.55
@@ -24,22 +27,38 @@ _ROWS_PER_BLOCK = 512
 
 def copies(profiles: Sequence[Profile]) -> set[Pair]:
     """The same sound in another file, perhaps in another format, at another rate or with another gain."""
-    if not profiles[0].is_sound:
+    if not sounds(profiles):
+        return _same_embeddings(_outlines(profiles))
+    seconds = np.array([profile.seconds for profile in sounds(profiles)])
+    close = _closer_than(_outlines(profiles), _COPY_DECIBELS / np.sqrt(seconds))
+    return {(one, other) for one, other in close if abs(seconds[one] - seconds[other]) < 0.01}
+
+
+def _same_embeddings(values: Floats) -> set[Pair]:
+    """Equal but for rounding and a gain. `values` is shaped (clips, size)."""
+    if values.shape[1] < _FEWEST_VALUES_FOR_A_PATTERN:  # so few values may be close by chance
         firsts: dict[bytes, int] = {}
-        pairs = {(firsts.setdefault(one.spectrum.tobytes(), number), number) for number, one in enumerate(profiles)}
+        pairs = {(firsts.setdefault(row.tobytes(), number), number) for number, row in enumerate(values)}
         return {(first, later) for first, later in pairs if first != later}
-    seconds = np.array([profile.seconds for profile in profiles])
-    pairs = set()
-    for first, distances in _spectral_distances(profiles):
-        own_seconds = seconds[first : first + len(distances), None]
-        for row, other in np.argwhere(distances < _COPY_DECIBELS / np.sqrt(own_seconds)).tolist():
-            if first + row < other and abs(seconds[first + row] - seconds[other]) < 0.01:
-                pairs.add((first + row, other))
-    return pairs
+    patterns = values - values.mean(axis=1, keepdims=True)
+    patterns /= np.maximum(patterns.std(axis=1, keepdims=True), np.finfo(float).tiny)
+    usual = np.sqrt(patterns.var(axis=0).mean())
+    return _closer_than(patterns, np.full(len(values), np.clip(_COPY_SHARE * usual, *_ROUNDING)))
 
 
-def overlaps(profiles: Sequence[Profile]) -> set[Pair]:
+def _closer_than(points: Floats, limits: Floats) -> set[Pair]:
+    return {
+        (first + row, other)
+        for first, distances in _distances(points)
+        for row, other in np.argwhere(distances < limits[first : first + len(distances), None]).tolist()
+        if first + row < other
+    }
+
+
+def overlaps(profiles: Sequence[SoundProfile]) -> set[Pair]:
     """Clips that share a stretch of sound, as overlapping cuts and lossy copies do."""
+    if not profiles:
+        return set()
     # A landmark is known by its signs and by the time to the next one.
     marks = np.concatenate([np.diff(one.landmark_times) * 2**16 + one.landmark_signs[:-1] for one in profiles])
     numbers = np.repeat(np.arange(len(profiles)), [len(one.landmark_times[:-1]) for one in profiles])
@@ -61,7 +80,7 @@ def near_twins(profiles: Sequence[Profile]) -> set[Pair]:
     if len(profiles) <= 2 * _COMPARED_NEIGHBOUR:
         return set()
     pairs = set()
-    for first, distances in _spectral_distances(profiles):
+    for first, distances in _distances(_outlines(profiles)):
         usual = np.partition(distances, _COMPARED_NEIGHBOUR, axis=1)[:, _COMPARED_NEIGHBOUR, None]
         for row, other in np.argwhere(distances < _FAR_CLOSER * usual).tolist():
             if first + row != other:
@@ -92,11 +111,14 @@ def adjacent(clips: Sequence[Clip]) -> set[Pair]:
     }
 
 
-def _spectral_distances(profiles: Sequence[Profile]) -> Iterator[tuple[int, NDArray[np.float64]]]:
-    """The root mean square difference in dB between all clips, in blocks of rows. Each comes with its first row."""
-    shapes = np.array([profile.shape for profile in profiles], np.float64)
-    shapes = (shapes - shapes.mean(axis=0)) / np.sqrt(shapes.shape[1])
-    norms = np.square(shapes).sum(axis=1)
-    for first in range(0, len(shapes), _ROWS_PER_BLOCK):
+def _outlines(profiles: Sequence[Profile]) -> Floats:
+    return np.array([profile.outline for profile in profiles], np.float64)
+
+
+def _distances(points: Floats) -> Iterator[tuple[int, Floats]]:
+    """The root mean square difference between all points, in blocks of rows. Each comes with its first row."""
+    points = (points - points.mean(axis=0)) / np.sqrt(points.shape[1])
+    norms = np.square(points).sum(axis=1)
+    for first in range(0, len(points), _ROWS_PER_BLOCK):
         rows = slice(first, first + _ROWS_PER_BLOCK)
-        yield first, np.sqrt((norms[rows, None] + norms - 2 * shapes[rows] @ shapes.T).clip(0))
+        yield first, np.sqrt((norms[rows, None] + norms - 2 * points[rows] @ points.T).clip(0))

@@ -1,16 +1,16 @@
-"""From the scores of held-out normal clips to the score above which a clip is called anomalous."""
+"""From the scores of held-out normal clips to a threshold, and from that to each clip's decision."""
 
 import math
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from dcase_asd.challenge.editions import Domain, Section
-from dcase_asd.detection.table import HeldOutScore
+from dcase_asd.detection.table import HeldOutScore, Row, normal_scores, scores_of_section
 from dcase_asd.support.components import Settings
 from dcase_asd.support.yaml_files import Schema
 
@@ -20,7 +20,6 @@ NO_SPREAD = "all held-out clips have the same score, so this model cannot tell s
 
 _FEWEST_FOR_GAMMA = 20
 _SIGNIFICANCE = 0.05
-_ENOUGH_FOR_A_SECTION = 20
 _ENOUGH_FOR_A_TARGET_DOMAIN = 5
 
 
@@ -47,7 +46,7 @@ class Calibration(Schema):
 
 
 class ThresholdRule(Settings):
-    format_1_values: ClassVar[dict[str, Any]] = {"per_domain": False}
+    unkeyed_values: ClassVar[dict[str, Any]] = {"per_domain": False}
 
     rule: Rule = "conformal"
     quantile: float = Field(0.9, gt=0, lt=1)  # one minus the false-alarm rate
@@ -123,11 +122,6 @@ def _gamma_quantile(scores: NDArray[np.float64], quantile: float) -> float | Non
     return float(centre + spread * value) if fits_shape and fits_tail else None
 
 
-def normal_scores(held_out: Sequence[HeldOutScore], section: Section) -> list[float]:
-    """Held-out scores in the training clips' own mix of domains."""
-    return _of_section([clip for clip in held_out if not clip.for_target_only], section, _ENOUGH_FOR_A_SECTION)
-
-
 def calibrate(
     rule: ThresholdRule, held_out: Sequence[HeldOutScore], sections: Iterable[Section]
 ) -> tuple[Calibration, ...]:
@@ -135,16 +129,24 @@ def calibrate(
     target = [clip for clip in held_out if clip.domain == "target"]
 
     def threshold(section: Section) -> Threshold:
-        source_scores = _of_section(source, section, _ENOUGH_FOR_A_SECTION)
+        source_scores = scores_of_section(source, section)
         if rule.per_domain and source_scores:
-            return rule.fit_domains(source_scores, _of_section(target, section, _ENOUGH_FOR_A_TARGET_DOMAIN))
+            return rule.fit_domains(source_scores, scores_of_section(target, section, _ENOUGH_FOR_A_TARGET_DOMAIN))
         return rule.fit(normal_scores(held_out, section))
 
     return tuple(Calibration(machine=one.machine, section=one.number, threshold=threshold(one)) for one in sections)
 
 
-def _of_section(held_out: Sequence[HeldOutScore], section: Section, enough: int) -> list[float]:
-    """The held-out scores of one section, or of its machine type if the section has too few."""
-    of_machine = [clip for clip in held_out if clip.machine == section.machine]
-    of_section = [clip for clip in of_machine if clip.section == section.number]
-    return [clip.score for clip in (of_section if len(of_section) >= enough else of_machine)]
+class Decision(NamedTuple):
+    anomalous: bool | None  # None where no verdict is given
+    threshold: float
+    domain: Domain | None  # whose threshold that is, if each domain has its own
+    cause: str | None  # why the score says nothing about a fault
+
+
+def decide(row: Row, threshold: Threshold, *, every_clip: bool = False) -> Decision:
+    """:param every_clip: decide even where the score says nothing, as a submission must."""
+    own = threshold.of_domain(row.domain)
+    cause = row.no_verdict or (NO_SPREAD if own.remark == NO_SPREAD else None)
+    anomalous = None if cause and not every_clip else row.score > own.value
+    return Decision(anomalous, own.value, (row.domain or "source") if threshold.target else None, cause)

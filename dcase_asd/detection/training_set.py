@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from dcase_asd.challenge.editions import Edition, Section, rows_by_section
+from dcase_asd.challenge.editions import Rules, Section, rows_by_section
 from dcase_asd.data.dataset import Clip, Dataset
 from dcase_asd.data.labels import HIDDEN_ATTRIBUTES
 from dcase_asd.detection import relations
@@ -15,7 +15,7 @@ from dcase_asd.detection.folds import NEVER_HELD_OUT, Folds, assign_folds
 from dcase_asd.detection.plan import DetectorPlan
 from dcase_asd.detection.records import ClassName
 from dcase_asd.detection.scorers.base import Split
-from dcase_asd.features.profile import Profile
+from dcase_asd.features.profile import Profile, sounds
 from dcase_asd.monitoring.usual_sound import lack_of_signal
 from dcase_asd.networks.specs import ClassifierSpec
 from dcase_asd.networks.training.settings import Training
@@ -37,8 +37,8 @@ class TrainingSet:
     copies: Sequence[Clip]
 
     @property
-    def edition(self) -> Edition:
-        return self.dataset.edition
+    def rules(self) -> Rules:
+        return self.dataset.rules
 
     @cached_property
     def sections(self) -> dict[Section, list[int]]:
@@ -85,14 +85,21 @@ class TrainingSet:
             # Supplemental clips follow a section's training clips. They sound unlike test clips, so none is held out.
             rows = [row for row in of_section if self.clips[row].split == "train"]
             pairs = (self.related[np.isin(self.related, rows).all(axis=1)] - rows[0]).tolist()
-            own = assign_folds([self.clips[row] for row in rows], pairs, training, shuffled=self.edition.is_challenge)
+            own = assign_folds(
+                [self.clips[row] for row in rows], pairs, training, shuffled=not self.rules.follows_in_time
+            )
             folds.numbers[rows], folds.for_target_only[rows] = own
         return folds
 
     def splits(self, folds: Folds, rows: list[int]) -> list[Split]:
         """For a bank of the clips at these positions."""
         chosen = [folds.numbers == fold for fold in sorted(set(folds.numbers[rows].tolist()) - {NEVER_HELD_OUT})]
-        return [Split(fold[rows], self.with_relatives(fold)[rows]) for fold in chosen]
+        splits = [Split(fold[rows], self.with_relatives(fold)[rows]) for fold in chosen]
+        if len(rows_by_section(self.clips[row] for row in rows)) > 1:  # a copy in another section must not vouch either
+            twins = np.array([*relations.copies([self.profiles[row] for row in rows])], np.int64).reshape(-1, 2)
+            for split in splits:
+                split.left_out[twins[split.scored[twins].any(axis=1)]] = True
+        return splits
 
     def with_relatives(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The clips that must not be fitted on while the chosen ones are held out; shaped (clips,)."""
@@ -101,7 +108,7 @@ class TrainingSet:
         for section, rows in self.sections.items():
             if wider[rows].all():
                 raise UserError(
-                    f"The training clips of {self.edition.section_name(section)} all overlap, so none can be held out "
+                    f"The training clips of {self.rules.section_name(section)} all overlap, so none can be held out "
                     "to set a threshold. Record for longer."
                 )
         return wider
@@ -119,16 +126,16 @@ class TrainingSet:
         parts = (recipe.features.identity(), recipe.network.identity(), training)
         noise = self.dataset.supplemental_clips(self.plan.scope, "noise") if recipe.training.needs_noise_clips else []
         key = fingerprint(
-            parts, self.plan.seed, self.dataset.fingerprint([*self.clips, *noise], recipe.inputs(self.edition))
+            parts, self.plan.seed, self.dataset.fingerprint([*self.clips, *noise], recipe.inputs(self.rules))
         )
-        if self.edition.is_challenge and not len(self.related) and not self.folds.for_target_only.any():
+        if not self.rules.follows_in_time and not len(self.related) and not self.folds.for_target_only.any():
             return key  # the held-out clips follow from the names alone
         return fingerprint(key, self.held_out.tolist(), self.with_relatives(self.held_out).tolist())
 
 
 def screen(plan: DetectorPlan, dataset: Dataset, profiles: Sequence[Profile]) -> TrainingSet:
     """:param profiles: of the plan's clips."""
-    edition = dataset.edition
+    rules = dataset.rules
     kept: list[int] = []
     silent: list[int] = []
     copies: list[int] = []
@@ -141,10 +148,8 @@ def screen(plan: DetectorPlan, dataset: Dataset, profiles: Sequence[Profile]) ->
         own = [row for row in audible if row not in copied]
         without_signal = sorted(set(rows) - set(audible))
         if len(own) < _FEWEST_CLIPS and section in plan.sections:
-            raise _too_few_clips(plan, edition, section, len(own), [plan.clips[row] for row in without_signal])
-        pairs = (
-            set() if not own else _related([plan.clips[row] for row in own], [profiles[row] for row in own], edition)
-        )
+            raise _too_few_clips(plan, rules, section, len(own), [plan.clips[row] for row in without_signal])
+        pairs = set() if not own else _related([plan.clips[row] for row in own], [profiles[row] for row in own], rules)
         related += [(len(kept) + one, len(kept) + other) for one, other in sorted(pairs)]
         kept, silent, copies = kept + own, silent + without_signal, copies + sorted(copied)
     clips, silent_clips, copied_clips = ([plan.clips[row] for row in rows] for rows in (kept, silent, copies))
@@ -153,18 +158,18 @@ def screen(plan: DetectorPlan, dataset: Dataset, profiles: Sequence[Profile]) ->
 
 
 def _audible(rows: list[int], profiles: Sequence[Profile]) -> list[int]:
-    rows = [row for row in rows if not lack_of_signal(profiles[row])]
-    if not rows:
+    if not (heard := sounds(profiles[row] for row in rows)):
+        return rows
+    if not (loud := {row: one for row, one in zip(rows, heard, strict=True) if not lack_of_signal(one)}):
         return []
-    level = float(np.median([profiles[row].level for row in rows]))
-    gaps = float(np.median([profiles[row].gaps for row in rows]))
+    level, gaps = np.median([(one.level, one.gaps) for one in loud.values()], axis=0).tolist()
     # Where most clips have gaps, those are part of the sound.
-    return [row for row in rows if not lack_of_signal(profiles[row], level, 1.0 if gaps else 0.0)]
+    return [row for row, one in loud.items() if not lack_of_signal(one, level, 1.0 if gaps else 0.0)]
 
 
-def _related(clips: Sequence[Clip], profiles: Sequence[Profile], edition: Edition) -> set[relations.Pair]:
-    pairs = relations.overlaps(profiles)
-    if not edition.is_challenge:
+def _related(clips: Sequence[Clip], profiles: Sequence[Profile], rules: Rules) -> set[relations.Pair]:
+    pairs = relations.overlaps(sounds(profiles))
+    if rules.follows_in_time:
         whole = [row for row, clip in enumerate(clips) if clip.stop is None]
         alike = relations.near_twins([profiles[row] for row in whole])
         alike |= relations.named_alike([clips[row].name for row in whole])
@@ -172,11 +177,9 @@ def _related(clips: Sequence[Clip], profiles: Sequence[Profile], edition: Editio
     return pairs | relations.adjacent(clips)
 
 
-def _too_few_clips(
-    plan: DetectorPlan, edition: Edition, section: Section, count: int, silent: Sequence[Clip]
-) -> UserError:
+def _too_few_clips(plan: DetectorPlan, rules: Rules, section: Section, count: int, silent: Sequence[Clip]) -> UserError:
     message = (
-        f"{edition.section_name(section)} has {count} different training clip(s). "
+        f"{rules.section_name(section)} has {count} different training clip(s). "
         f"A model and its threshold need at least {_FEWEST_CLIPS}."
     )
     if not silent:
@@ -184,7 +187,7 @@ def _too_few_clips(
     channel = plan.recipe.features.channel
     hint = (
         " If the sound is on another channel, choose it with --set features.channel=N."
-        if silent[0].channels > 1
+        if silent[0].audio.channels > 1
         else ""
     )
     return UserError(f"{message} Channel {channel} is silent in {listing((clip.name for clip in silent), 3)}.{hint}")
@@ -197,4 +200,4 @@ def cluster_sounds(profiles: Sequence[Profile], count: int) -> list[int]:
         return [1] * len(profiles)
     from scipy.cluster.hierarchy import fcluster, ward
 
-    return fcluster(ward(np.array([profile.shape for profile in profiles])), count, "maxclust").tolist()
+    return fcluster(ward(np.array([profile.outline for profile in profiles])), count, "maxclust").tolist()

@@ -14,11 +14,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dcase_asd.challenge.editions import Edition
-from dcase_asd.challenge.metrics import MAX_FALSE_POSITIVE_RATE, Floats, standardised_area
-from dcase_asd.evaluation.official import normal_clips_by_domain, official_mean
+from dcase_asd.challenge.editions import Rules
+from dcase_asd.challenge.metrics import Floats, official_mean, score_terms
+from dcase_asd.evaluation.official import normal_clips_by_domain
 from dcase_asd.evaluation.records import Interval, LabelledScores, SystemResult
 
 RESAMPLES = 1000
@@ -50,7 +49,7 @@ def _interval(for_low: Floats, for_high: Floats, measured: float) -> Interval:
     return Interval(min(float(low), measured), max(float(high), measured))
 
 
-def resampled_scores(edition: Edition, systems: Sequence[SystemResult]) -> list[Resampled]:
+def resampled_scores(rules: Rules, systems: Sequence[SystemResult]) -> list[Resampled]:
     """One for each system. The systems must share their clips, and they get the same weights."""
     runs = [run for system in systems for run in system.runs]
     files = [section.clips for section in runs[0].sections]
@@ -64,7 +63,7 @@ def resampled_scores(edition: Edition, systems: Sequence[SystemResult]) -> list[
         coins = _generator(f"coins {system.name}").integers(2, size=unseen.shape)
         seen = [(1 - unseen) * next(by_run) for _ in system.runs]
         by_seed = [
-            [official_mean(edition, zip(machines, terms + unseen * correct, strict=True)) for correct in (0, 1, coins)]
+            [official_mean(rules, zip(machines, terms + unseen * correct, strict=True)) for correct in (0, 1, coins)]
             for terms in seen
         ]
         results.append(_resample_seeds(system.name, np.array(by_seed)))
@@ -78,45 +77,7 @@ def _terms_of_runs(runs: Sequence[LabelledScores]) -> Floats:
 
 
 def resampled_terms(clips: LabelledScores, weights: Floats) -> Floats:
-    """Each domain's AUC and then the pAUC, shaped (terms, resamples). Each class's weights add up to its size."""
-    faulty_scores, faulty_weights = clips.scores[clips.anomalous], weights[clips.anomalous]
-    terms = []
-    for normal in normal_clips_by_domain(clips).values():
-        order = np.flatnonzero(normal)[np.argsort(clips.scores[normal])]
-        ranked, below = clips.scores[order], _running_total(weights[order])
-        wins = below[np.searchsorted(ranked, faulty_scores, "left")]
-        wins += below[np.searchsorted(ranked, faulty_scores, "right")]
-        terms.append((wins * faulty_weights).sum(axis=0) / (2 * len(order) * len(faulty_scores)))
-    return np.array([*terms, _resampled_pauc(clips, weights)])
-
-
-def _resampled_pauc(clips: LabelledScores, weights: Floats) -> Floats:
-    normal, faulty = (
-        np.flatnonzero(chosen)[np.argsort(-clips.scores[chosen])] for chosen in (~clips.anomalous, clips.anomalous)
-    )
-    false_alarms = _running_total(weights[normal])
-    # The curve runs level or aslant only at a normal clip's score, and is needed only until every resample is past
-    # the limit. Each such score gives two points: just above it, and just below it.
-    needed = np.searchsorted(false_alarms.min(axis=1), MAX_FALSE_POSITIVE_RATE * len(normal), "right")
-    steps = np.array(sorted(set(-clips.scores[normal[:needed]])))
-
-    def points(order: NDArray[np.intp]) -> NDArray[np.intp]:
-        ranked = -clips.scores[order]
-        return np.column_stack(
-            [np.searchsorted(ranked, steps, "left"), np.searchsorted(ranked, steps, "right")]
-        ).ravel()
-
-    passed = points(faulty)
-    hits = _running_total(weights[faulty[: passed[-1]]])[passed]
-    return standardised_area(false_alarms[points(normal)] / len(normal), hits / len(faulty))
-
-
-def _running_total(weights: Floats) -> Floats:
-    """Row i is the sum of the first i rows."""
-    totals = np.zeros((len(weights) + 1, weights.shape[1]), dtype=np.float64)
-    for row, before, after in zip(weights, totals, totals[1:], strict=False):  # several times as fast as cumsum
-        np.add(before, row, out=after)
-    return totals
+    return score_terms(clips.anomalous, normal_clips_by_domain(clips).values(), clips.scores, weights)
 
 
 def _draw_weights(clips: LabelledScores) -> Iterator[Floats]:

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from dcase_asd.challenge.editions import Edition, Group
-from dcase_asd.challenge.ground_truth import GroundTruth, Label, labels_from_names
+from dcase_asd.challenge.editions import Group, Rules
+from dcase_asd.challenge.ground_truth import GroundTruth, Label, labels_from_names, under_true_names
 from dcase_asd.challenge.locations import Location
 from dcase_asd.challenge.score_files import read_decisions, read_scores
 from dcase_asd.evaluation.coverage import group_name
-from dcase_asd.evaluation.matching import labelled_scores, under_true_names
-from dcase_asd.evaluation.official import has_both_classes, section_result
+from dcase_asd.evaluation.official import has_both_classes, labelled_scores, section_result
 from dcase_asd.evaluation.records import SectionResult
 from dcase_asd.support.errors import listing
 
@@ -18,7 +17,7 @@ from dcase_asd.support.errors import listing
 class Evaluator:
     """Holds the labels that all systems are judged by, and remembers which score files it had to leave out."""
 
-    edition: Edition
+    rules: Rules
     truth: GroundTruth | None  # None takes the labels from the rows' own names
     _without_labels: set[Group] = field(default_factory=set)
     _of_one_class: set[Group] = field(default_factory=set)
@@ -36,7 +35,7 @@ class Evaluator:
         }
         for reason, groups in reasons.items():
             if groups:
-                yield f"Left out {listing(sorted(group_name(self.edition, group) for group in groups))}, {reason}."
+                yield f"Left out {listing(sorted(group_name(self.rules, group) for group in groups))}, {reason}."
 
     def _section(self, group: Group, score_file: Location, decision_file: Location | None) -> SectionResult | None:
         if self.truth and not self.truth.labels.get(group):
@@ -45,7 +44,7 @@ class Evaluator:
         scores: Mapping[str, float] = read_scores(score_file)
         decisions: Mapping[str, bool] | None = read_decisions(decision_file) if decision_file else None
         labels, aliases, origin = self._labels(group, scores, score_file)
-        if self.edition.is_challenge:  # a user's own test clips need not all have labels
+        if self.rules.has_official_names:  # a user's own test clips need not all have labels
             scores = under_true_names(scores, labels, aliases, score_file, origin)
             if decisions and decision_file:
                 decisions = under_true_names(decisions, labels, aliases, decision_file, origin)
@@ -60,5 +59,5 @@ class Evaluator:
     ) -> tuple[Mapping[str, Label], Mapping[str, str], str]:
         """The labels, other names for their clips, and where they are from."""
         if self.truth is None:
-            return labels_from_names(scores, self.edition, group, file), {}, file.name
+            return labels_from_names(scores, self.rules, group, file), {}, file.name
         return self.truth.labels[group], self.truth.aliases.get(group, {}), self.truth.origin

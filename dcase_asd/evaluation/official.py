@@ -1,16 +1,32 @@
 """Which clips each metric counts, and how an edition averages the results."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields
 from statistics import fmean
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from dcase_asd.challenge.editions import DOMAINS, Domain, Edition, Group
-from dcase_asd.challenge.metrics import Flags, Floats, auc, decision_metrics, harmonic_mean, partial_auc
+from dcase_asd.challenge.editions import DOMAINS, Domain, Group, Rules
+from dcase_asd.challenge.ground_truth import Label
+from dcase_asd.challenge.metrics import Flags, auc, decision_metrics, official_mean, partial_auc
 from dcase_asd.evaluation.records import DomainResult, LabelledScores, Metrics, RunResult, SectionResult
+
+
+def labelled_scores(
+    group: Group, labels: Mapping[str, Label], scores: Mapping[str, float], decisions: Mapping[str, bool] | None
+) -> LabelledScores:
+    """The clips that have a label. Each must have a score; one without a verdict has raised no alarm."""
+    names = sorted(labels)
+    domains = [labels[name].domain for name in names]
+    return LabelledScores(
+        group=group,
+        names=names,
+        anomalous=np.array([labels[name].anomalous for name in names], dtype=bool),
+        domains={key: np.array([domain == key for domain in domains]) for key in (*DOMAINS, None) if key in domains},
+        scores=np.array([scores[name] for name in names], dtype=np.float64),
+        decisions=None if decisions is None else np.array([decisions.get(name, False) for name in names], dtype=bool),
+    )
 
 
 def has_both_classes(clips: LabelledScores) -> bool:
@@ -37,36 +53,23 @@ def section_result(clips: LabelledScores) -> SectionResult:
     return SectionResult(clips.group, auc(anomalous, scores), pauc, tuple(domains), clips)
 
 
-def official_mean(edition: Edition, terms: Iterable[tuple[str, ArrayLike]]) -> Floats:
-    """Average (machine type, value) pairs, whose values may be arrays of one shape.
-
-    It is one flat harmonic mean, except where systems are ranked by machine type: there each type weighs the same.
-    """
-    if edition.ranking == "harmonic-mean":
-        return harmonic_mean(np.array([value for _, value in terms]))
-    by_machine: dict[str, list[Any]] = {}
-    for machine, value in terms:
-        by_machine.setdefault(machine, []).append(value)
-    return np.mean([np.mean(values, axis=0) for values in by_machine.values()], axis=0)
-
-
-def summarise(edition: Edition, sections: Sequence[SectionResult]) -> Metrics:
+def summarise(rules: Rules, sections: Sequence[SectionResult]) -> Metrics:
     domains = [(section.group.machine, result) for section in sections for result in section.domains]
     aucs = [(machine, result.auc) for machine, result in domains]
     paucs = [(section.group.machine, section.pauc) for section in sections]
 
     def domain_auc(domain: Domain) -> float | None:
         terms = [(machine, result.auc) for machine, result in domains if result.domain == domain]
-        return float(official_mean(edition, terms)) if terms else None
+        return float(official_mean(rules, terms)) if terms else None
 
     source, target = ([result for _, result in domains if result.domain == domain] for domain in DOMAINS)
     # A harmonic mean of the decisions' metrics would be zero as soon as one section raises no alarm.
     return Metrics(
-        official_score=float(official_mean(edition, aucs + paucs)),
-        auc=float(official_mean(edition, aucs)),
+        official_score=float(official_mean(rules, aucs + paucs)),
+        auc=float(official_mean(rules, aucs)),
         auc_source=domain_auc("source"),
         auc_target=domain_auc("target"),
-        pauc=float(official_mean(edition, paucs)),
+        pauc=float(official_mean(rules, paucs)),
         precision=_mean([result.precision for _, result in domains]),
         recall=_mean([result.recall for _, result in domains]),
         f1=_mean([result.f1 for _, result in domains]),
@@ -78,9 +81,9 @@ def summarise(edition: Edition, sections: Sequence[SectionResult]) -> Metrics:
     )
 
 
-def by_seed(edition: Edition, runs: Sequence[RunResult], groups: Collection[Group]) -> list[Metrics]:
+def by_seed(rules: Rules, runs: Sequence[RunResult], groups: Collection[Group]) -> list[Metrics]:
     """Each run's metrics on some of its score files."""
-    return [summarise(edition, [section for section in run.sections if section.group in groups]) for run in runs]
+    return [summarise(rules, [section for section in run.sections if section.group in groups]) for run in runs]
 
 
 def mean_over_seeds(seeds: Sequence[Metrics]) -> Metrics:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 from statistics import fmean, stdev
 
-from dcase_asd.challenge.editions import Edition
+from dcase_asd.challenge.editions import Rules
 from dcase_asd.challenge.published import PUBLISHED
 from dcase_asd.evaluation import coverage
 from dcase_asd.evaluation.bootstrap import lead_interval, resampled_scores, score_interval
@@ -41,9 +41,9 @@ def rank_systems(
         raise NothingToEvaluate("\n".join([f"There is nothing to evaluate for {test_set.name}.", *notes]))
 
     first, *rest = sorted(cohorts.values(), key=lambda cohort: (-cohort[0].clips, -len(cohort)))
-    ordered = [_ranked(test_set.edition, first), *(sorted(cohort, key=_by_score) for cohort in rest)]
+    ordered = [_ranked(test_set.rules, first), *(sorted(cohort, key=_by_score) for cohort in rest)]
     if intervals:
-        ordered = [_with_intervals(test_set.edition, cohort) for cohort in ordered]
+        ordered = [_with_intervals(test_set.rules, cohort) for cohort in ordered]
     systems = tuple(system for cohort in ordered for system in cohort)
     complete = coverage.is_complete(test_set, systems[0])
     published = PUBLISHED.get((test_set.name, test_set.part), ()) if complete else ()
@@ -61,10 +61,10 @@ def _clips_key(run: RunResult) -> Hashable:
 
 
 def _system_result(test_set: TestSet, name: str, runs: Sequence[RunResult]) -> SystemResult:
-    edition, groups = test_set.edition, [section.group for section in runs[0].sections]
-    seeds = by_seed(edition, runs, groups)
+    rules, groups = test_set.rules, [section.group for section in runs[0].sections]
+    seeds = by_seed(rules, runs, groups)
     machines = {
-        machine: by_seed(edition, runs, [group for group in groups if group.machine == machine])
+        machine: by_seed(rules, runs, [group for group in groups if group.machine == machine])
         for machine in sorted({group.machine for group in groups})
     }
     return SystemResult(
@@ -72,7 +72,7 @@ def _system_result(test_set: TestSet, name: str, runs: Sequence[RunResult]) -> S
         name=name,
         clips=_clip_count(runs[0]),
         machines={machine: mean_over_seeds(own) for machine, own in machines.items()},
-        sections={group: mean_over_seeds(by_seed(edition, runs, [group])) for group in groups},
+        sections={group: mean_over_seeds(by_seed(rules, runs, [group])) for group in groups},
         runs=tuple(runs),
         seed_scores=tuple(seed.official_score for seed in seeds),
         spread=_spread(seeds),
@@ -89,8 +89,8 @@ def _by_score(system: SystemResult) -> tuple[float, str]:
     return -system.official_score, system.name
 
 
-def _ranked(edition: Edition, systems: Sequence[SystemResult]) -> list[SystemResult]:
-    if edition.ranking == "mean-rank":
+def _ranked(rules: Rules, systems: Sequence[SystemResult]) -> list[SystemResult]:
+    if rules.ranking == "mean-rank":
         systems = [replace(system, mean_rank=rank) for system, rank in zip(systems, _mean_ranks(systems), strict=True)]
     standing = {system.name: round(system.mean_rank or -system.official_score, _DIGITS) for system in systems}
     return [
@@ -113,8 +113,8 @@ def _mean_ranks(systems: Sequence[SystemResult]) -> list[float]:
     return [fmean(own) for own in zip(*places, strict=True)]
 
 
-def _with_intervals(edition: Edition, systems: Sequence[SystemResult]) -> list[SystemResult]:
-    resampled = resampled_scores(edition, systems)
+def _with_intervals(rules: Rules, systems: Sequence[SystemResult]) -> list[SystemResult]:
+    resampled = resampled_scores(rules, systems)
     results = [
         replace(system, interval=score_interval(draws, system.official_score))
         for system, draws in zip(systems, resampled, strict=True)

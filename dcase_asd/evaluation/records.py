@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dcase_asd.challenge.editions import Domain, Edition, Group, Part
+from dcase_asd.challenge.editions import Domain, Group, Part, Rules
 from dcase_asd.challenge.metrics import Flags, Floats
 from dcase_asd.challenge.published import Published
 from dcase_asd.support.errors import UserError
@@ -124,7 +124,7 @@ class TestSet:
     """The data that systems are evaluated on."""
 
     name: str  # the edition's year or years, or the name of the user's own recordings
-    edition: Edition = field(repr=False)
+    rules: Rules = field(repr=False)
     part: Part
     groups: tuple[Group, ...] = field(repr=False)  # every score file that a system should have
     labels_from: str  # a path, or a few words

@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import fmean
 
 from dcase_asd.challenge.csv_text import csv_bytes
-from dcase_asd.challenge.editions import DOMAINS, Edition
+from dcase_asd.challenge.editions import DOMAINS, Rules
 from dcase_asd.challenge.metrics import harmonic_mean
 from dcase_asd.evaluation.official import summarise
 from dcase_asd.evaluation.records import Leaderboard, SectionResult
@@ -26,8 +26,8 @@ _DECISION_KEYS = ("precision", "recall", "f1")
 
 def write_result_csvs(board: Leaderboard, folder: str | PathLike[str]) -> list[Path]:
     """One file for each system and seed, named as the evaluator names it."""
-    edition = board.test_set.edition
-    pattern = "result_{}.csv" if edition.ranking == "mean-rank" else "{}_result.csv"
+    rules = board.test_set.rules
+    pattern = "result_{}.csv" if rules.ranking == "mean-rank" else "{}_result.csv"
     contents: dict[Path, bytes] = {}
     for system in board.systems:
         for run in system.runs:
@@ -35,26 +35,26 @@ def write_result_csvs(board: Leaderboard, folder: str | PathLike[str]) -> list[P
             path = Path(folder, pattern.format(name))
             if path in contents:
                 raise UserError(f"Two systems would both be written to {path}. Rename one of their folders.")
-            contents[path] = result_csv(edition, run.sections)
+            contents[path] = result_csv(rules, run.sections)
     for path, content in contents.items():
         write_atomically(path, content)
     return list(contents)
 
 
-def result_csv(edition: Edition, sections: Sequence[SectionResult]) -> bytes:
+def result_csv(rules: Rules, sections: Sequence[SectionResult]) -> bytes:
     by_machine: dict[str, list[SectionResult]] = {}
     for section in sections:
         by_machine.setdefault(section.group.machine, []).append(section)
     rows: list[Row] = []
-    if edition.domains == "none":
-        for machine in filter(by_machine.__contains__, edition.sections["dev"]):
+    if rules.domains == "none":
+        for machine in filter(by_machine.__contains__, rules.sections["dev"]):
             rows += [[machine], *_rows_without_domains(by_machine[machine]), []]
         return csv_bytes(rows)
-    section_rows = _rows_by_domain if edition.domains == "known" else _rows_of_both_domains
+    section_rows = _rows_by_domain if rules.domains == "known" else _rows_of_both_domains
     for machine, own in sorted(by_machine.items()):
         rows += [[machine], *section_rows(own), *_mean_rows(own, ""), []]
     rows += [["", "", *_COLUMNS.values()], *_mean_rows(sections, " over all machine types, sections, and domains"), []]
-    return csv_bytes([*rows, ["official score", "", summarise(edition, sections).official_score], []])
+    return csv_bytes([*rows, ["official score", "", summarise(rules, sections).official_score], []])
 
 
 def _rows_without_domains(sections: Sequence[SectionResult]) -> Iterator[Row]:

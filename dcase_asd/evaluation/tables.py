@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from dcase_asd.challenge.editions import DOMAINS
+from dcase_asd.challenge.editions import DOMAINS, OwnRules
 from dcase_asd.evaluation.official import by_seed, mean_over_seeds
 from dcase_asd.evaluation.records import Interval, Leaderboard, Metrics, SystemResult, TestSet
 
@@ -68,14 +68,14 @@ def percent(value: float | None, digits: int = 1) -> str:
 
 
 def title(test_set: TestSet) -> str:
-    if not test_set.edition.is_challenge:
+    if isinstance(test_set.rules, OwnRules):
         return f"{test_set.name}, test clips"
     audio = " (synthetic audio)" if test_set.synthetic else ""
     return f"DCASE {test_set.name}, {_PART_NAMES[test_set.part]} set{audio}"
 
 
 def score_header(test_set: TestSet) -> str:
-    return "Unofficial score" if test_set.edition.ranking == "mean-rank" else "Score"
+    return "Unofficial score" if test_set.rules.ranking == "mean-rank" else "Score"
 
 
 def ranking_table(board: Leaderboard) -> TextTable:
@@ -141,12 +141,12 @@ def comparison_tables(board: Leaderboard, most_columns: int = MOST_MACHINE_COLUM
 
 def section_table(test_set: TestSet, systems: Sequence[SystemResult], machine: str) -> TextTable:
     """A row for each system and section of one machine type. Each system's lowest score and lowest AUC are marked."""
-    edition, word = test_set.edition, "ID" if test_set.edition.section_word == "id" else "Section"
+    rules, word = test_set.rules, "ID" if test_set.rules.section_word == "id" else "Section"
     rows = []
     for system in systems:
         groups = [group for group in system.sections if group.machine == machine]
         for number in sorted({group.section for group in groups}):
-            seeds = by_seed(edition, system.runs, [group for group in groups if group.section == number])
+            seeds = by_seed(rules, system.runs, [group for group in groups if group.section == number])
             rows.append(vars(mean_over_seeds(seeds)) | {"System": system.name, word: f"{number:02d}"})
     frame = pd.DataFrame(rows)
     marked = set()
@@ -158,7 +158,7 @@ def section_table(test_set: TestSet, systems: Sequence[SystemResult], machine: s
                 marked |= {cell for cell, value in values.items() if value == min(values.values())}
     keys = ["official_score", *_area_keys(test_set), *_decision_keys(test_set)]
     cells = _without_empty(frame[["System", word]].assign(**_in_percent(frame[keys])))
-    return TextTable(f"{machine} by {edition.section_word}, in per cent", cells, "System", marked=frozenset(marked))
+    return TextTable(f"{machine} by {rules.section_word}, in per cent", cells, "System", marked=frozenset(marked))
 
 
 def machine_tables(board: Leaderboard) -> Iterator[TextTable]:
@@ -186,11 +186,11 @@ def row_name(system: SystemResult) -> str:
 
 def footnotes(board: Leaderboard) -> Iterator[str]:
     """What the columns mean, where the labels and the published figures come from, and the leaderboard's notes."""
-    edition = board.test_set.edition
-    if edition.ranking == "mean-rank":
+    rules = board.test_set.rules
+    if rules.ranking == "mean-rank":
         yield "Ranked by mean rank over machine types. The score is the mean of AUC and pAUC."
     else:
-        kind = "the official" if edition.is_official else "the"
+        kind = "the official" if rules.is_official else "the"
         yield f"Score: {kind} harmonic mean of all AUCs and pAUCs. Chance is 50."
     if counts := sorted({len(system.runs) for system in board.systems} - {1}):
         yield f"±: mean and standard deviation over {' or '.join(map(str, counts))} seeds."
@@ -205,12 +205,12 @@ def footnotes(board: Leaderboard) -> Iterator[str]:
 
 
 def _area_keys(test_set: TestSet) -> list[str]:
-    return ["auc", "pauc"] if test_set.edition.domains == "none" else ["auc_source", "auc_target", "pauc"]
+    return ["auc", "pauc"] if test_set.rules.domains == "none" else ["auc_source", "auc_target", "pauc"]
 
 
 def _decision_keys(test_set: TestSet) -> list[str]:
     keys = ["false_alarm_rate", "recall"]
-    return keys if test_set.edition.domains == "none" else [f"{key}_{domain}" for key in keys for domain in DOMAINS]
+    return keys if test_set.rules.domains == "none" else [f"{key}_{domain}" for key in keys for domain in DOMAINS]
 
 
 def _best_rows(board: Leaderboard, scores: Sequence[float | None]) -> list[int]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from dcase_asd.challenge.editions import Edition
 from dcase_asd.challenge.ground_truth import GroundTruth, Label
 from dcase_asd.data.dataset import Dataset
 from dcase_asd.evaluation.evaluator import Evaluator
@@ -33,8 +34,7 @@ def results_of_runs(
         results.setdefault(run.system.name, []).append(
             RunResult(run.seed, evaluator.sections(scores, files.decisions), run)
         )
-        step = f"Run: dcase-asd run --recipe {run.system.name} --year {run.dataset.name}"
-        step += f" --seed {run.seed}" if run.seed else ""
+        step = f"Run: {run.command('run')}"
         if stale := sorted({group.machine for group in files.stale if group in test_set.groups}):
             notes.append(f"{run.name}: scores for {listing(stale)} are out of date and were not used. {step}")
         elif not scores:
@@ -42,9 +42,9 @@ def results_of_runs(
     return results, notes
 
 
-def development_results(run: Run) -> dict[str, dict[str, float]]:
+def development_results(run: Run, edition: Edition) -> dict[str, dict[str, float]]:
     """The `results.development_dataset` of meta.yaml, in per cent, for each machine type that is scored in full."""
-    dataset, edition = run.dataset, run.dataset.edition
+    dataset = run.dataset
     sections = Evaluator(edition, development_truth(dataset)).sections(run.files("dev").scores, {})
     results = {}
     for machine in dataset.machines:

@@ -7,7 +7,6 @@ import numpy as np
 
 from dcase_asd.data.audio import with_sound
 from dcase_asd.data.dataset import Segment
-from dcase_asd.data.embedding_files import read_embedding
 from dcase_asd.features.base import Array, Features
 from dcase_asd.features.channels import read_channels, to_signal
 from dcase_asd.features.profile import profile_column
@@ -27,7 +26,7 @@ def extract(
     :param profiles: gets the segments' profiles too, if the same reading of the audio serves them.
     """
     if isinstance(features, StoredEmbeddings):
-        return (read_embedding(segment.file) for segment in segments)
+        return (features.read(segment.file) for segment in segments)
     return _from_audio(features, segments, device, progress, profiles if features.smooth_ends else None)
 
 

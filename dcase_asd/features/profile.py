@@ -3,13 +3,14 @@
 It shows whether a clip can be judged, which domain it is of, and which other clips hold the same sound.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from dcase_asd.data.dataset import SAMPLE_RATE
+from dcase_asd.data.dataset import SAMPLE_RATE, EmbeddingShape
 from dcase_asd.features.base import SAFE_HZ, Array, Extractor, Features
 from dcase_asd.features.spectra import power_spectra, quick_decibels
 
@@ -23,7 +24,7 @@ _LANDMARK_BLOCK, _LANDMARK_REACH = 250, 8  # a landmark is the highest sample wi
 _SIGN_LAGS = 11 + 73 * np.arange(12)  # a lossy codec would flip one of many more
 
 
-class Profile(NamedTuple):
+class SoundProfile(NamedTuple):
     seconds: float
     level: float  # in dB below full scale, without the offset
     offset: float  # the DC offset, as a multiple of the level
@@ -32,44 +33,42 @@ class Profile(NamedTuple):
     # Peaks of the waveform, and the signs of some samples after each. Any copy or cut of the sound has the same ones.
     landmark_times: NDArray[np.int64]
     landmark_signs: NDArray[np.int64]
-    stored_shape: tuple[int, int] | None = None  # of a stored embedding in place of the sound
 
     @property
-    def is_sound(self) -> bool:
-        return self.stored_shape is None
-
-    @property
-    def shape(self) -> Array:
+    def outline(self) -> Array:
         """The spectrum without what depends on the recorder's gain and sample rate."""
-        if not self.is_sound:
-            return self.spectrum
         return self.spectrum[:SAFE_BANDS] - self.spectrum[:SAFE_BANDS].mean()
 
     @classmethod
-    def of_embedding(cls, embedding: Array) -> "Profile":
-        """Where there is no audio, some of the embedding's values stand in for the spectrum."""
-        values, none = embedding.ravel(), np.zeros(0, np.int64)
-        return cls(
-            0.0,
-            0.0,
-            0.0,
-            0.0,
-            np.array(values[:: -(-len(values) // _MOST_VALUES) | 1]),
-            none,
-            none,
-            (len(embedding), embedding.shape[1]),
-        )
-
-    @classmethod
-    def from_matrix(cls, matrix: Array) -> "Profile":
+    def from_matrix(cls, matrix: Array) -> "SoundProfile":
         values, landmarks_start = matrix[:, 0], 4 + len(BAND_EDGES) - 1
         intervals, signs = values[landmarks_start:].astype(np.int64).reshape(2, -1)
         seconds, level, offset, gaps = values[:4].tolist()
         return cls(seconds, level, offset, gaps, np.array(values[4:landmarks_start]), np.cumsum(intervals), signs)
 
 
-class SoundProfile(Features):
-    """A `Profile` as one column of numbers, so that it is extracted and cached as features are. No recipe names it."""
+class EmbeddingProfile(NamedTuple):
+    """What can be told of a clip from its stored embedding alone."""
+
+    outline: Array  # some of its values
+    shape: EmbeddingShape
+
+    @classmethod
+    def of(cls, embedding: Array) -> "EmbeddingProfile":
+        values = embedding.ravel()
+        return cls(np.array(values[:: -(-len(values) // _MOST_VALUES) | 1]), EmbeddingShape(*embedding.shape))
+
+
+Profile = SoundProfile | EmbeddingProfile
+
+
+def sounds(profiles: Iterable[Profile]) -> list[SoundProfile]:
+    """All of them, or none: one recipe reads either audio or stored embeddings."""
+    return [profile for profile in profiles if isinstance(profile, SoundProfile)]
+
+
+class ProfileFeatures(Features):
+    """A `SoundProfile` as one column of numbers, to be extracted and cached as features are. No recipe names it."""
 
     def extractor(self, device: str) -> Extractor:
         return profile_column
@@ -82,9 +81,9 @@ class SoundProfile(Features):
         return f"{self.kind} of channel {self.channel}"
 
 
-def profile_features(features: Features) -> SoundProfile:
+def profile_features(features: Features) -> ProfileFeatures:
     """Of the channel that these features are made from."""
-    return SoundProfile(kind="sound profile", channel=features.channel)
+    return ProfileFeatures(kind="sound profile", channel=features.channel)
 
 
 def profile_column(samples: Array) -> Array:

@@ -28,7 +28,7 @@ class SpectralViews(Features):
     """Shaped (views x 8 ranges, size), in dB. Views with fewer values a range are filled up with zeros."""
 
     pooled: ClassVar[bool] = True
-    format_1_values: ClassVar[dict[str, Any]] = {"normalise": False}
+    unkeyed_values: ClassVar[dict[str, Any]] = {"normalise": False}
 
     kind: str = "spectral-views"
     normalise: bool = True

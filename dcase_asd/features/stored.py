@@ -1,13 +1,25 @@
 """Embeddings that were computed elsewhere, in place of features from audio."""
 
-from typing import ClassVar
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar, Literal
 
+import numpy as np
 from pydantic import field_validator
 
+from dcase_asd.challenge.metrics import Floats
 from dcase_asd.data.dataset import Segment
-from dcase_asd.data.embedding_files import is_embedding
-from dcase_asd.features.base import Features
+from dcase_asd.data.embedding_files import is_embedding, read_embedding
+from dcase_asd.features.base import Array, Features
+from dcase_asd.features.feature_set import FeatureSet
 from dcase_asd.support.errors import UserError
+
+_POOL = "If the rows are frames, pool them with --set features.pooling=mean or max."
+_TRANSPOSE = "Save them as (frames, size), and add --set features.pooling=mean."
+_SAMPLED_CLIPS = 32
+_FEWEST_FRAMES, _FEWEST_VALUES = 4, 16
+_MOST_BANDS = 64  # of any encoder with at least as many values in each
 
 
 class StoredEmbeddings(Features):
@@ -15,6 +27,8 @@ class StoredEmbeddings(Features):
 
     kind: str = "embeddings"
     folder: str | None = None  # a tree of .npy files beside the audio. Without it, they stand in for the audio
+    # Over a file's rows, if they are frames; none reads them as bands. So does the default, unless they look like time.
+    pooling: Literal["mean", "max", "none"] | None = None
 
     @field_validator("folder", mode="before")
     @classmethod
@@ -33,8 +47,50 @@ class StoredEmbeddings(Features):
             )
         return segment
 
+    def read(self, file: Path) -> Array:
+        rows = read_embedding(file)
+        if self.pooling == "mean":
+            return rows.mean(axis=0, keepdims=True)
+        return rows.max(axis=0, keepdims=True) if self.pooling == "max" else rows
+
+    def require_bands(self, segments: Sequence[Segment], stored: FeatureSet) -> None:
+        """Refuses training clips whose rows cannot be matched one by one, as bands are."""
+        usual = (Counter(stored.lengths.tolist()).most_common(1)[0][0], stored.size)
+        for clip in np.flatnonzero(stored.lengths != usual[0]).tolist():
+            file = self.source(segments[clip]).file
+            raise UserError(f"{file}: shaped {stored[clip].shape}, where the others are {usual}. {_POOL}")
+        sample = [stored[clip] for clip in range(0, len(stored), -(-len(stored) // _SAMPLED_CLIPS))]
+        if self.pooling is None and len(sample) > 1 and (axis := _axis_of_time(np.array(sample, np.float64))):
+            raise UserError(
+                f"{self.source(segments[0]).file} and its like are shaped {usual}. Their rows would be read as bands, "
+                f"but their {axis} look like moments in time. {_POOL if axis == 'rows' else _TRANSPOSE} To read them "
+                "as they are, add --set features.pooling=none."
+            )
+
     def embedding_folder(self) -> str | None:
         return self.folder
 
     def describe(self) -> str:
         return "embeddings computed outside this toolkit"
+
+
+def _axis_of_time(embeddings: Floats) -> str | None:
+    """`embeddings` is shaped (clips, rows, size)."""
+    _, rows, size = embeddings.shape
+    if rows >= _FEWEST_FRAMES and size >= _FEWEST_VALUES and _are_moments(embeddings):
+        return "rows"
+    if size >= _FEWEST_VALUES and rows >= _FEWEST_VALUES and _are_moments(embeddings.transpose(0, 2, 1)):
+        return "columns"
+    # An encoder marks each token with its position, which gives each row a look of its own, as a band has.
+    return "rows" if min(rows, size) > _MOST_BANDS else None
+
+
+def _are_moments(embeddings: Floats) -> bool:
+    """Moments share a pattern. Averaged over clips, one is like the next, while each band has a look of its own."""
+    clips, rows, _ = embeddings.shape
+    shared = embeddings.mean(axis=1, keepdims=True)
+    own = embeddings - shared
+    noise = own.var(axis=0, ddof=1).mean()
+    look_of_rows = np.square(own.mean(axis=0)).mean() - noise / clips
+    pattern = shared.var(axis=2).mean() - noise / rows
+    return bool(look_of_rows < 0.1 * noise < pattern)

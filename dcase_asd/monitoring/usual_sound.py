@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcase_asd.data.windowing import Windowing
-from dcase_asd.features.profile import BAND_EDGES, SAFE_BANDS, Profile
+from dcase_asd.features.profile import BAND_EDGES, SAFE_BANDS, SoundProfile
 from dcase_asd.support.yaml_files import Schema
 
 NO_SIGNAL = "no signal"
@@ -35,7 +35,7 @@ class Range(NamedTuple):
         return self.low - tolerance <= value <= self.high + tolerance
 
 
-def lack_of_signal(profile: Profile, usual_level: float = _SILENT_LEVEL, usual_gaps: float = 1.0) -> str | None:
+def lack_of_signal(profile: SoundProfile, usual_level: float = _SILENT_LEVEL, usual_gaps: float = 1.0) -> str | None:
     if profile.level < max(_SILENT_LEVEL, usual_level - _SILENT_BELOW_USUAL):
         return NO_SIGNAL
     if profile.gaps > usual_gaps + _GAPS_ABOVE_USUAL:
@@ -55,7 +55,7 @@ class UsualSound(Schema):
     top_band: Range
 
     @classmethod
-    def of(cls, profiles: Sequence[Profile]) -> Self:
+    def of(cls, profiles: Sequence[SoundProfile]) -> Self:
         spectra = np.array([profile.spectrum for profile in profiles], np.float64)
         mean = spectra.mean(axis=0).round(2)
         return cls(
@@ -70,7 +70,7 @@ class UsualSound(Schema):
             top_band=Range.of([_top_band(spectrum - mean) for spectrum in spectra]),
         )
 
-    def why_not_judged(self, profile: Profile, *, hears_recorder: bool) -> str | None:
+    def why_not_judged(self, profile: SoundProfile, *, hears_recorder: bool) -> str | None:
         """Why a score of this clip would not tell whether the machine is faulty; None if it would.
 
         :param hears_recorder: whether the detector's features change with the gain, the offset and the sample rate.
@@ -81,13 +81,13 @@ class UsualSound(Schema):
             return f"too short: it has {profile.seconds:.3g} s, and the training clips {self.seconds:.3g} s"
         return self._other_band(profile) or (self._other_recorder(profile) if hears_recorder else None)
 
-    def other_level(self, profile: Profile) -> str | None:
+    def other_level(self, profile: SoundProfile) -> str | None:
         gain = _gain(profile.spectrum - self.spectrum)
         if self.gain.holds(gain, max(_LEAST_GAIN_TOLERANCE, (self.gain.high - self.gain.low) / 2)):
             return None
         return f"its level is {abs(gain):.1f} dB {'above' if gain > 0 else 'below'} that of the training clips"
 
-    def _other_recorder(self, profile: Profile) -> str | None:
+    def _other_recorder(self, profile: SoundProfile) -> str | None:
         if level := self.other_level(profile):
             return f"{level}, and this recipe hears the level"
         if profile.offset > self.offset + _OFFSET_TOLERANCE:
@@ -98,7 +98,7 @@ class UsualSound(Schema):
             )
         return None
 
-    def _other_band(self, profile: Profile) -> str | None:
+    def _other_band(self, profile: SoundProfile) -> str | None:
         own, usual, quietest = (np.array(one[:SAFE_BANDS]) for one in (profile.spectrum, self.spectrum, self.quietest))
         # A band counts as missing only if neither a lower gain nor a loud fault elsewhere explains it.
         lower_gain = min(0.0, float(np.quantile(own - usual, 0.8)))

@@ -15,13 +15,14 @@ _KINDS: dict[str, dict[str, type["Component"]]] = {}
 
 
 class Settings(Schema):
-    # For settings whose default changed the results of format 1: the value that gives those results.
-    format_1_values: ClassVar[dict[str, Any]] = {}
+    # A key leaves out each setting that has its default, or else the value given here. So a default can change, and
+    # results that were stored before keep their keys.
+    unkeyed_values: ClassVar[dict[str, Any]] = {}
 
     def changed_settings(self) -> dict[str, Any]:
         """Stored results are keyed by these, so that a new setting does not make them out of date."""
-        changed = self.model_dump(mode="json", exclude_defaults=True, exclude=set(self.format_1_values))
-        return changed | {key: getattr(self, key) for key, v in self.format_1_values.items() if getattr(self, key) != v}
+        changed = self.model_dump(mode="json", exclude_defaults=True, exclude=set(self.unkeyed_values))
+        return changed | {key: getattr(self, key) for key, v in self.unkeyed_values.items() if getattr(self, key) != v}
 
 
 class Component(Settings):

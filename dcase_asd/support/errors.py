@@ -1,7 +1,10 @@
 """The error for mistakes that the user can mend, and the wording that such messages share."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class UserError(Exception):
@@ -28,3 +31,8 @@ def bulleted(headline: str, faults: Iterable[str], limit: int = 30) -> str:
     lines = list(faults)
     rest = [f"and {len(lines) - limit} more"] if len(lines) > limit else []
     return "\n  - ".join([headline, *lines[:limit], *rest])
+
+
+def printable(text: str) -> str:
+    """Without control characters, and without the bytes of a file's name that are not UTF-8."""
+    return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text)

@@ -1,6 +1,7 @@
 """The workspace's cache: features and embeddings of single clips, and trained networks."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
@@ -8,14 +9,16 @@ from typing import Any, Literal, NamedTuple, get_args
 from numpy.typing import NDArray
 
 from dcase_asd.features.feature_set import FeatureSet
+from dcase_asd.support.errors import UserError
 from dcase_asd.support.files import locked, write_atomically
 from dcase_asd.support.progress import Progress
-from dcase_asd.workspace.packs import open_matrices, packs_in, write_pack
+from dcase_asd.workspace.packs import DamagedPack, Pack, open_matrices, packs_in, write_pack
 
 Kind = Literal["features", "embeddings", "networks"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _DESCRIPTION = "about.txt"
+_LONGEST_DESCRIPTION = 200
 _DIGEST_LENGTH = 32  # a clip's key starts with the digest of its recording
 
 
@@ -38,7 +41,7 @@ class Cache:
     def describe(self, folder: Path, description: str) -> None:
         """For the user's listing. The caller holds the folder's lock."""
         if not (folder / _DESCRIPTION).exists():
-            write_atomically(folder / _DESCRIPTION, description)
+            write_atomically(folder / _DESCRIPTION, description.encode(errors="replace"))
 
     def matrices(
         self,
@@ -49,12 +52,26 @@ class Cache:
     ) -> FeatureSet:
         """One matrix for each key. `compute` gets the positions of the keys that are not stored yet."""
         with locked(folder, f"the same {folder.parent.name}", self.progress):
-            packs = packs_in(folder)
-            stored = {key for pack in packs for key in pack.keys}
-            if missing := {key: position for position, key in enumerate(keys) if key not in stored}:
-                self.describe(folder, description)
-                packs.append(write_pack(folder, list(missing), compute(list(missing.values()))))
-            return open_matrices(packs, keys)
+            packs, written = packs_in(folder), list[Pack]()
+            while True:
+                stored = {key for pack in (*written, *packs) for key in pack.keys}
+                if missing := {key: position for position, key in enumerate(keys) if key not in stored}:
+                    self.describe(folder, description)
+                    written.append(write_pack(folder, list(missing), compute(list(missing.values()))))
+                try:
+                    return open_matrices([*packs, *written], keys)
+                except DamagedPack as damaged:
+                    if damaged.pack in written:
+                        raise UserError(
+                            f"{damaged.pack.path} does not read as it was written. Check the disk."
+                        ) from None
+                    self.discard(damaged.pack.path)
+                    packs.remove(damaged.pack)
+
+    def discard(self, file: Path) -> None:
+        """The caller holds the folder's lock."""
+        self.progress.note(f"{file} is damaged, so its content is computed again.")
+        file.unlink()
 
     def read_only(self) -> "ReadOnlyCache":
         return ReadOnlyCache(self.root, self.progress)
@@ -65,7 +82,11 @@ class Cache:
             for folder in sorted((self.root / kind).glob("*/")):
                 if size := sum(file.stat().st_size for file in _files(folder)):
                     about = folder / _DESCRIPTION
-                    description = about.read_text("utf-8") if about.exists() else "from an earlier release"
+                    description = (
+                        about.read_text("utf-8", "replace")[:_LONGEST_DESCRIPTION]
+                        if about.exists()
+                        else "from an earlier release"
+                    )
                     clips = sum(len(pack.keys) for pack in packs_in(folder))
                     entries.append(CacheEntry(kind, folder.name, description, clips, size))
         return entries
@@ -95,9 +116,10 @@ class ReadOnlyCache(Cache):
         compute: Callable[[list[int]], Iterable[NDArray[Any]]],
     ) -> FeatureSet:
         packs = packs_in(folder)
-        if not {key for pack in packs for key in pack.keys}.issuperset(keys):
-            raise NotCached(description)
-        return open_matrices(packs, keys)
+        if {key for pack in packs for key in pack.keys}.issuperset(keys):
+            with suppress(DamagedPack):
+                return open_matrices(packs, keys)
+        raise NotCached(description)
 
 
 def _files(folder: Path) -> list[Path]:

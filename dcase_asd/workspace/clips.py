@@ -4,17 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
-from dcase_asd.challenge.editions import Group, rows_by_section
+from dcase_asd.challenge.editions import Group, Section, rows_by_section
 from dcase_asd.data.dataset import Dataset, Segment
-from dcase_asd.detection.detector import Assessment, Detector, require_finite
-from dcase_asd.detection.fusion import Model
-from dcase_asd.detection.scorers.base import Scores
+from dcase_asd.detection.detector import Detector, require_finite
+from dcase_asd.detection.fusion import Fusion, Model, fused_rows
+from dcase_asd.detection.table import Row
 from dcase_asd.features.base import Array, Embeddings, Features
 from dcase_asd.features.extraction import Profiles, extract, profile_key
 from dcase_asd.features.feature_set import FeatureSet
-from dcase_asd.features.profile import Profile, profile_features
+from dcase_asd.features.profile import EmbeddingProfile, Profile, SoundProfile, profile_features
 from dcase_asd.features.stored import StoredEmbeddings
 from dcase_asd.support.errors import UserError
 from dcase_asd.support.files import fingerprint
@@ -41,7 +39,7 @@ class ClipStages:
         """Of the channel that the features are made from."""
         if isinstance(features, StoredEmbeddings):
             stored = self.features(features, segments)
-            return [Profile.of_embedding(stored[row]) for row in range(len(segments))]
+            return [EmbeddingProfile.of(stored[row]) for row in range(len(segments))]
 
         def compute(some: Sequence[Segment]) -> Iterable[Array]:
             found: Profiles = {}
@@ -53,33 +51,28 @@ class ClipStages:
             return (found[profile_key(features, segment)] for segment in some)
 
         stored = self._stored(profile_features(features), list(map(features.source, segments)), compute)
-        return [Profile.from_matrix(stored[row]) for row in range(len(segments))]
+        return [SoundProfile.from_matrix(stored[row]) for row in range(len(segments))]
 
-    def assessments(self, model: Model, segments: Sequence[Segment], groups: Sequence[Group]) -> list[Assessment]:
-        """A fusion can judge a clip only if each of its detectors can."""
-        assessed: dict[int, Assessment] = {}
-        for section, rows in rows_by_section(groups).items():
-            by_features: dict[str, Detector] = {}  # detectors with the same features would say the same
-            for detector in model.detectors_for(section):
-                by_features.setdefault(detector.features.model_dump_json(), detector)
-            for detector in by_features.values():
-                profiles = self.profiles(detector.features, [segments[row] for row in rows])
-                for row, profile in zip(rows, profiles, strict=True):
-                    own = detector.assess(profile, groups[row])
-                    first = assessed.setdefault(row, own)
-                    assessed[row] = first._replace(no_verdict=first.no_verdict or own.no_verdict)
-        return [assessed[row] for row in range(len(segments))]
+    def rows(
+        self, model: Model, segments: Sequence[Segment], groups: Sequence[Group], finished: Sequence[Sequence[Row]] = ()
+    ) -> list[Row]:
+        """:param finished: the clips' rows under those members of a fusion that were not loaded with it."""
+        found: dict[int, Row] = {}
+        for numbers in rows_by_section(groups).values():
+            own = [segments[n] for n in numbers], [groups[n] for n in numbers]
+            rows = self._rows_of_section(model, *own, [[one[n] for n in numbers] for one in finished], {})
+            found.update(zip(numbers, rows, strict=True))
+        return [found[number] for number in range(len(segments))]
 
     def embeddings(self, detector: Detector, segments: Sequence[Segment], groups: Sequence[Group]) -> Embeddings:
         def compute(rows: Sequence[int]) -> Embeddings:
             features = self.features(detector.features, [segments[row] for row in rows])
-            expected, shapes = (
-                detector.record.stored_shape,
-                [(bands, features.size) for bands in features.lengths.tolist()],
-            )
-            for row, shape in zip(rows, shapes, strict=True):
-                if expected not in (None, shape):
-                    raise UserError(f"{segments[row].file}: shaped {shape}, where the training clips are {expected}.")
+            if stored := detector.record.stored:
+                for row, length in zip(rows, features.lengths.tolist(), strict=True):
+                    if (shape := (length, features.size)) != stored.shape:
+                        raise UserError(
+                            f"{segments[row].file}: shaped {shape}, where the training clips are {stored.shape}."
+                        )
             return detector.embed(features, [groups[row] for row in rows], self.progress)
 
         if self.cache is None or detector.recipe.network is None:  # without a network, the features are the embedding
@@ -87,20 +80,29 @@ class ClipStages:
         folder = self.cache.folder("embeddings", detector.embedding_key)
         sources = map(detector.features.source, segments)
         keys = [f"{source.key} {' '.join(map(str, group))}" for source, group in zip(sources, groups, strict=True)]
-        description = f"{detector.recipe.name}, {detector.record.edition.name}, {detector.record.trained_on.name}"
+        description = f"{detector.recipe.name}, {detector.record.rules.name}, {detector.record.trained_on.name}"
         return self.cache.matrices(folder, description, keys, compute).stacked()
 
-    def scores(self, model: Model, segments: Sequence[Segment], groups: Sequence[Group]) -> Scores:
-        if isinstance(model, Detector):
-            scores = model.score(self.embeddings(model, segments, groups), groups)
-        else:
-            scores = np.empty(len(segments))
-            for section, rows in rows_by_section(groups).items():
-                own_segments, own_groups = [segments[row] for row in rows], [groups[row] for row in rows]
-                by_member = [self.scores(member, own_segments, own_groups) for member in model.members_for(section)]
-                scores[rows] = model.score(section, by_member)
-        require_finite(scores, [segment.file for segment in segments], model.record.recipe["name"])
-        return scores
+    def _rows_of_section(
+        self,
+        model: Model,
+        segments: Sequence[Segment],
+        groups: Sequence[Group],
+        finished: Sequence[Sequence[Row]],
+        by_features: dict[str, list[Row]],
+    ) -> list[Row]:
+        """:param by_features: detectors with the same features say the same of a clip, but for its score."""
+        section = Section.of(groups[0])
+        if isinstance(model, Fusion):
+            members = [
+                self._rows_of_section(one, segments, groups, (), by_features) for one in model.members_for(section)
+            ]
+            return fused_rows(model.record, section, [*members, *finished])
+        if (key := model.features.model_dump_json()) not in by_features:  # first, so that the audio is read once
+            by_features[key] = list(map(model.assess, self.profiles(model.features, segments), groups))
+        scores = model.score(self.embeddings(model, segments, groups), groups)
+        require_finite(scores, [segment.file for segment in segments], model.recipe.name)
+        return [Row(score, *row[1:]) for score, row in zip(scores.tolist(), by_features[key], strict=True)]
 
     def _stored(
         self, features: Features, segments: Sequence[Segment], compute: Callable[[Sequence[Segment]], Iterable[Array]]

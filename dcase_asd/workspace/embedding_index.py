@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from dcase_asd.data.dataset import Clip, Dataset, StoredFile, is_present
 from dcase_asd.data.embedding_folders import scan_embeddings
@@ -12,14 +13,14 @@ from dcase_asd.support.files import fingerprint, write_atomically
 
 def read_indexes(data_folder: Path) -> dict[str, dict[str, StoredFile]]:
     """By the folder as a recipe names it, and the clip's key."""
-    indexes = (json.loads(path.read_bytes()) for path in sorted(data_folder.glob("embeddings/*.json")))
+    indexes = filter(None, map(_read, sorted(data_folder.glob("embeddings/*.json"))))
     return {index["folder"]: {key: StoredFile(*row) for key, row in index["files"].items()} for index in indexes}
 
 
 def refresh_index(data_folder: Path, dataset: Dataset, folder: str, needed: Sequence[Clip]) -> dict[str, StoredFile]:
     """A relative folder is looked for from the current directory, and else where it was last found."""
     path, known = data_folder / "embeddings" / f"{fingerprint(folder)}.json", dataset.embeddings.get(folder, {})
-    places = [Path(folder).expanduser(), *([Path(json.loads(path.read_bytes())["place"])] if path.exists() else [])]
+    places = [Path(folder).expanduser(), *([Path(index["place"])] if (index := _read(path)) else [])]
     place = next((place for place in places if place.is_dir() and is_present(place)), None)
     if place is None:
         if known:
@@ -29,3 +30,11 @@ def refresh_index(data_folder: Path, dataset: Dataset, folder: str, needed: Sequ
     if files != known:
         write_atomically(path, json.dumps({"folder": folder, "place": str(place.resolve()), "files": files}))
     return files
+
+
+def _read(path: Path) -> dict[str, Any] | None:
+    """A damaged index is made again by the next scan."""
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None

@@ -1,16 +1,16 @@
 """The JSON records of a workspace."""
 
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
 from dcase_asd.challenge.editions import Section
 from dcase_asd.data.dataset import Inputs, Scope
+from dcase_asd.detection.recipe.schema import SYSTEM_NAME, AnyMember, parse_member
+from dcase_asd.detection.recipe.settings import with_settings
+from dcase_asd.detection.records import Tuning
 from dcase_asd.detection.thresholds import ThresholdRule
-from dcase_asd.support.formats import FORMAT
 from dcase_asd.support.yaml_files import Schema
-
-SYSTEM_NAME = r"\w[\w.+=-]*"  # it is also a folder's name
 
 
 class Description(Schema):
@@ -32,20 +32,16 @@ class Description(Schema):
     development_data_usage: str = "development"
 
 
-class FusedSystem(Schema):
-    """What `fuse` was given, so that it can be repeated."""
+class Labels(NamedTuple):
+    """A user's table of labels. The workspace keeps its content under the digest."""
 
-    members: tuple[str, ...]  # SYSTEM@SEED, or the absolute path of a folder
-    weights: tuple[float, ...]
-    standardise: Literal["training", "test"]
-    threshold: ThresholdRule = ThresholdRule()
-    caveat: str = ""  # shown with its development results
+    file: str
+    digest: str
 
 
 class SystemRecord(Schema):
     """A recipe with its settings applied. Its runs differ only in their seeds."""
 
-    format: int = FORMAT
     name: str = Field(pattern=f"^{SYSTEM_NAME}$")  # as on the leaderboard, such as lenet-mixup+epochs=8
     recipe_name: str
     summary: str
@@ -57,7 +53,29 @@ class SystemRecord(Schema):
     inputs: Inputs = Inputs()
     plugins: tuple[str, ...] = ()  # the names of their files
     is_opaque: bool = False  # it may use external data or augmentation that the description does not show
-    fused: FusedSystem | None = None  # for a system that `fuse` made
+    labels: Labels | None = None
+    # The identities, by name, of earlier systems that differ only in their threshold. Their models serve this one too.
+    same_scores: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def key(self) -> tuple[str, str, str | None]:
+        """Two systems with one key are the same."""
+        return self.identity, self.recipe_name, self.labels and self.labels.digest
+
+    @property
+    def finished_members(self) -> list[AnyMember]:
+        """Those of a fusion that are not trained with it. It takes no plug-in to read them."""
+        return [parse_member(member) for member in self.recipe.get("members", ()) if "recipe" not in member]
+
+    @property
+    def reads_test_clips(self) -> bool:
+        """Whether fitting it does."""
+        return self.recipe.get("weights") == "tuned" or self.recipe.get("standardise") == "test"
+
+    def threshold_rule(self, dataset: str, machine: str) -> ThresholdRule:
+        exceptions = self.recipe.get("editions", {}).get(dataset, {}) | self.recipe.get("machines", {}).get(machine, {})
+        own = {key: value for key, value in exceptions.items() if key.partition(".")[0] == "threshold"}
+        return ThresholdRule(**with_settings({"threshold": self.recipe["threshold"]}, own, self.name)["threshold"])
 
 
 class ModelStamp(Schema):
@@ -66,6 +84,7 @@ class ModelStamp(Schema):
     scope: Scope
     sections: tuple[Section, ...]  # which it scores
     scores_key: str  # all that its scores depend on, which its thresholds are not part of
+    tuning: Tuning | None = None
 
 
 class ClipNotes(Schema):
@@ -78,6 +97,7 @@ class ClipNotes(Schema):
 class Stamp(Schema):
     """What a file was made from. It lies beside the file, and counts only while the file has this digest."""
 
+    format: int | None = None
     digest: str
     made_from: str
     model: ModelStamp | None = None  # only for a model's file

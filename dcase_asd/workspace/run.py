@@ -2,22 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from dcase_asd.challenge.editions import Group, Part, Section
+from dcase_asd.challenge.editions import Domain, Group, Part, Section
 from dcase_asd.challenge.names import FileKind, file_name
+from dcase_asd.challenge.score_files import read_scores, scores_csv
 from dcase_asd.data.dataset import Dataset, Scope
-from dcase_asd.detection.records import AnyRecord
-from dcase_asd.detection.thresholds import Threshold
+from dcase_asd.detection.recipe.schema import FolderMember, SystemMember, with_seeds
+from dcase_asd.detection.records import AnyRecord, Tuning
+from dcase_asd.detection.table import Row, Rows
+from dcase_asd.detection.thresholds import Decision, Threshold, decide
 from dcase_asd.support.errors import UserError, listing
 from dcase_asd.support.files import digest, fingerprint, locked, remembered_digest, write_atomically
 from dcase_asd.support.progress import Progress
-from dcase_asd.workspace.format_1 import migrate_model_stamp
+from dcase_asd.workspace.members import FinishedMember, OutsideMember, RunMember
+from dcase_asd.workspace.migrations import upgrade
+from dcase_asd.workspace.migrations.formats import FORMAT
 from dcase_asd.workspace.model_file import read_model_record
 from dcase_asd.workspace.records import ClipNotes, ModelStamp, Stamp, SystemRecord
+
+if TYPE_CHECKING:
+    from dcase_asd.workspace.store import Workspace
 
 
 class SavedModel(NamedTuple):
@@ -26,7 +34,8 @@ class SavedModel(NamedTuple):
     scope: Scope
     sections: tuple[Section, ...]
     scores_key: str
-    is_current: bool  # False if its training clips have changed since
+    is_current: bool  # False if its training clips or its members have changed since
+    tuning: Tuning | None
 
 
 @dataclass(frozen=True)
@@ -44,7 +53,7 @@ class Stamps:
 
     def save(self, path: Path, content: bytes, made_from: str, **details: ModelStamp | ClipNotes) -> None:
         write_atomically(path, content)
-        stamp = Stamp.model_validate({"digest": digest(content), "made_from": made_from} | details)
+        stamp = Stamp.model_validate({"format": FORMAT, "digest": digest(content), "made_from": made_from} | details)
         write_atomically(self._stamp_path(path), stamp.model_dump_json(exclude_defaults=True))
 
     def of(self, path: Path) -> Stamp | None:
@@ -70,10 +79,37 @@ class Run:
     dataset: Dataset = field(repr=False)
     system: SystemRecord = field(repr=False)
     seed: int
+    store: "Workspace" = field(repr=False, compare=False)
+    within: tuple[str, ...] = field(default=(), repr=False)  # the fusions through which it was reached
 
     @property
     def name(self) -> str:
         return self.system.name + (f" (seed {self.seed})" if self.seed else "")
+
+    def command(self, step: str) -> str:
+        """For messages that tell the next step."""
+        seed = f" --seed {self.seed}" if self.seed else ""
+        return f"dcase-asd {step} --recipe {self.system.name} --year {self.dataset.name}{seed}"
+
+    @cached_property
+    def members(self) -> list[FinishedMember]:
+        """Those of a fusion that are not trained with it, as they are at the first call."""
+        chain, members = (*self.within, self.system.name), list[FinishedMember]()
+        for member, seed in with_seeds(self.system.finished_members, self.seed):
+            if isinstance(member, FolderMember):
+                members.append(OutsideMember(Path(member.folder), self.dataset, member.weight))
+            elif isinstance(member, SystemMember):
+                if member.system in chain:
+                    raise UserError(f"A fusion cannot be a member of itself: {' > '.join([*chain, member.system])}.")
+                run = self.store.run(self.dataset, self.store.member(self.dataset, member.system), seed)
+                members.append(RunMember(replace(run, within=chain), member.weight))
+        return members
+
+    def require_members(self) -> None:
+        """Refuses a fusion that is its own member, or that lacks one, at any depth."""
+        for member in self.members:
+            if isinstance(member, RunMember):
+                member.run.require_members()
 
     @contextmanager
     def locked(self, progress: Progress) -> Iterator[None]:
@@ -82,7 +118,15 @@ class Run:
             yield
 
     def saved_models(self) -> dict[Section, SavedModel]:
-        """The model of each section, whether it is up to date or not."""
+        """The model of each section, whether it is up to date or not. It may lie in a run with another threshold."""
+        found: dict[Section, SavedModel] = {}
+        for run in self._with_same_scores:
+            for section, model in run.own_models().items():
+                if section not in found or model.is_current > found[section].is_current:
+                    found[section] = model
+        return found
+
+    def own_models(self) -> dict[Section, SavedModel]:
         models = filter(None, map(self._saved_model, sorted(self.folder.glob("models/*.safetensors"))))
         # A shared model may still list a section that has since got a model of its own.
         widest_first = sorted(models, key=lambda model: -model.scope.width)
@@ -94,20 +138,32 @@ class Run:
     def lacks_model(self, machines: Sequence[str]) -> UserError:
         return UserError(
             f"{self.name} has no up-to-date model for {listing(machines)}: it is untrained, or its training clips have "
-            f"changed. Run: dcase-asd train --recipe {self.system.name} --year {self.dataset.name} --seed {self.seed}"
+            f"changed. Run: {self.command('train')}"
+        )
+
+    def record(self, model: SavedModel) -> AnyRecord:
+        """With this run's thresholds."""
+        record = read_model_record(model.path)
+        if model.path.parent.parent == self.folder:
+            return record
+        return record.with_threshold(
+            self.system.threshold_rule(self.dataset.name, model.sections[0].machine), model.sections
         )
 
     def models(self) -> dict[Scope, AnyRecord]:
         """The record of every up-to-date model."""
-        paths = {model.scope: model.path for model in self.current_models().values()}
-        return {scope: read_model_record(paths[scope]) for scope in sorted(paths, key=lambda scope: scope.name)}
+        models = sorted(set(self.current_models().values()), key=lambda model: model.scope.name)
+        return {model.scope: self.record(model) for model in models}
+
+    def records(self) -> dict[Section, AnyRecord]:
+        by_scope = self.models()
+        return {section: by_scope[model.scope] for section, model in self.current_models().items()}
 
     def thresholds(self) -> dict[Section, Threshold]:
-        records = self.models()
-        return {section: records[model.scope].thresholds[section] for section, model in self.current_models().items()}
+        return {section: record.thresholds[section] for section, record in self.records().items()}
 
     def csv_path(self, kind: FileKind, part: Part, group: Group) -> Path:
-        return self.folder / part / file_name(kind, self.dataset.edition, group)
+        return self.folder / part / file_name(kind, self.dataset.rules, group)
 
     def files(self, part: Part) -> RunFiles:
         files, models = RunFiles({}, {}, []), self.current_models()
@@ -123,30 +179,80 @@ class Run:
 
     def has_csv(self, kind: FileKind, part: Part, group: Group, model: SavedModel) -> bool:
         """Whether the file is what this model gives for the clips as they are now."""
-        return self._stamps.is_from(self.csv_path(kind, part, group), self._made_from(kind, part, group, model))
+        return self._stamps.is_from(self.csv_path(kind, part, group), self._csv_key(kind, part, group, model))
+
+    def rows(self, part: Part, group: Group) -> Rows:
+        """Of a score file that `files` lists."""
+        path = self.csv_path("anomaly_score", part, group)
+        notes = stamp.clips if (stamp := self._stamps.of(path)) else ClipNotes()
+        domains: dict[str, Domain] = dict.fromkeys(notes.target, "target")
+        other = group.domain or ("source" if domains else None)
+        return {n: Row(score, domains.get(n, other), notes.no_verdict.get(n)) for n, score in read_scores(path).items()}
+
+    def decisions(self, part: Part, group: Group, threshold: Threshold) -> dict[str, Decision]:
+        every_clip = self.dataset.rules.decides_every_clip
+        return {name: decide(row, threshold, every_clip=every_clip) for name, row in self.rows(part, group).items()}
+
+    def known_rows(self, part: Part, group: Group, model: SavedModel) -> Rows | None:
+        """What this model gives for the clips, if any run with its scores has them."""
+        runs = (run for run in self._with_same_scores if run.has_csv("anomaly_score", part, group, model))
+        return next((run.rows(part, group) for run in runs), None)
 
     def save_model(self, content: bytes, stamp: ModelStamp) -> None:
-        path = self.folder / "models" / f"{stamp.scope.name}.safetensors"
-        earlier = self.saved_models()
-        self._stamps.save(path, content, self._training_data(stamp.scope), model=stamp)
+        path, earlier = self.folder / "models" / f"{stamp.scope.name}.safetensors", self.own_models()
+        made_from = self.made_from(stamp.scope, stamp.sections)
+        assert made_from, "it was fitted on its members"
+        self._stamps.save(path, content, made_from, model=stamp)
         for section in stamp.sections:
             if section in earlier and earlier[section].scope.width < stamp.scope.width:
                 earlier[section].path.unlink(missing_ok=True)  # the plan has given its sections to this model
 
-    def save_scores(self, part: Part, group: Group, model: SavedModel, content: bytes, notes: ClipNotes) -> None:
+    def save_scores(self, part: Part, group: Group, model: SavedModel, rows: Rows) -> None:
         if not self.has_csv("decision_result", part, group, model):
             # Otherwise the folder would pair new scores with old decisions.
             self.csv_path("decision_result", part, group).unlink(missing_ok=True)
-        made_from = self._made_from("anomaly_score", part, group, model)
+        notes = ClipNotes(
+            target=tuple(name for name in sorted(rows) if rows[name].domain == "target"),
+            no_verdict={name: cause for name in sorted(rows) if (cause := rows[name].no_verdict)},
+        )
+        content, made_from = (
+            scores_csv({n: row.score for n, row in rows.items()}),
+            self._csv_key("anomaly_score", part, group, model),
+        )
         self._stamps.save(self.csv_path("anomaly_score", part, group), content, made_from, clips=notes)
 
     def save_decisions(self, part: Part, group: Group, model: SavedModel, content: bytes) -> None:
-        made_from = self._made_from("decision_result", part, group, model)
+        made_from = self._csv_key("decision_result", part, group, model)
         self._stamps.save(self.csv_path("decision_result", part, group), content, made_from)
 
-    def clip_notes(self, part: Part, group: Group) -> ClipNotes:
-        stamp = self._stamps.of(self.csv_path("anomaly_score", part, group))
-        return stamp.clips if stamp else ClipNotes()
+    def made_from(self, scope: Scope, sections: Sequence[Section]) -> str | None:
+        """The fingerprint of all that such a model is fitted on, as it is now. None if a member is gone."""
+        if scope not in self._fingerprints:
+            self._fingerprints[scope] = self.dataset.training_fingerprint(scope, self.system.inputs)
+        others: list[object] = []
+        if self.system.finished_members:
+            if (states := self._member_states) is None:
+                return None
+            others += [self.system.identity, [[own.get(section) for section in sections] for own in states]]
+        if self.system.reads_test_clips:
+            clips = [clip for clip in self.dataset.clips if clip.split == "test" and Section.of(clip) in sections]
+            others += [self.dataset.fingerprint(clips, self.system.inputs), [clip.anomalous for clip in clips]]
+        return fingerprint(self._fingerprints[scope], others) if others else self._fingerprints[scope]
+
+    @cached_property
+    def _member_states(self) -> list[dict[Section, str]] | None:
+        try:
+            return [member.states for member in self.members]
+        except (UserError, OSError):
+            return None
+
+    @cached_property
+    def _with_same_scores(self) -> list["Run"]:
+        runs = [self]
+        for name, identity in self.system.same_scores.items():
+            if (system := self.store.system(self.dataset, name)) and system.identity == identity:
+                runs.append(replace(self.store.run(self.dataset, system, self.seed), within=self.within))
+        return runs
 
     @cached_property
     def _stamps(self) -> Stamps:
@@ -156,21 +262,16 @@ class Run:
     def _fingerprints(self) -> dict[Scope, str]:
         return {}
 
-    def _training_data(self, scope: Scope) -> str:
-        """The fingerprint of the training clips as they are now."""
-        if scope not in self._fingerprints:
-            self._fingerprints[scope] = self.dataset.training_fingerprint(scope, self.system.inputs)
-        return self._fingerprints[scope]
-
-    def _made_from(self, kind: FileKind, part: Part, group: Group, model: SavedModel) -> str:
+    def _csv_key(self, kind: FileKind, part: Part, group: Group, model: SavedModel) -> str:
         """Scores follow from the clips and the model without its thresholds. Decisions follow from the whole model."""
         clips = self.dataset.fingerprint(self.dataset.test_clips(part)[group], self.system.inputs)
         return fingerprint(model.scores_key if kind == "anomaly_score" else model.digest, clips)
 
     def _saved_model(self, path: Path) -> SavedModel | None:
-        stamp = self._stamps.of(path)
-        if stamp is None:
+        if (stamp := self._stamps.of(path)) is None:
             return None
-        model = stamp.model or migrate_model_stamp(stamp, read_model_record(path))
-        is_current = stamp.made_from == self._training_data(model.scope)
-        return SavedModel(path, stamp.digest, model.scope, model.sections, model.scores_key, is_current)
+        stamp = upgrade.model_stamp(stamp, partial(read_model_record, path), self)
+        model = stamp.model
+        assert model
+        is_current = stamp.made_from == self.made_from(model.scope, model.sections)
+        return SavedModel(path, stamp.digest, model.scope, model.sections, model.scores_key, is_current, model.tuning)

@@ -1,24 +1,27 @@
 """The workspace folder: prepared data sets, caches and runs."""
 
+import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from dcase_asd.challenge.edition_file import assumed_edition, read_edition
 from dcase_asd.challenge.editions import EDITIONS, Edition, edition_of, is_later_year
 from dcase_asd.data.dataset import Dataset, Inputs
+from dcase_asd.data.labels import read_labels
 from dcase_asd.data.layout import WORKSPACE_MARKER
 from dcase_asd.support.errors import UserError, listing
-from dcase_asd.support.files import AnyPath, locked, write_atomically
-from dcase_asd.support.formats import FORMAT, parse_versioned
+from dcase_asd.support.files import AnyPath, fingerprint, locked, write_atomically
 from dcase_asd.support.progress import SILENT, Progress
 from dcase_asd.support.yaml_files import checked
 from dcase_asd.workspace import manifest
 from dcase_asd.workspace.cache import Cache
 from dcase_asd.workspace.embedding_index import refresh_index
-from dcase_asd.workspace.format_1 import migrate_system
-from dcase_asd.workspace.records import SystemRecord
+from dcase_asd.workspace.migrations import upgrade
+from dcase_asd.workspace.migrations.formats import FORMAT, parse_versioned
+from dcase_asd.workspace.records import Labels, SystemRecord
 from dcase_asd.workspace.run import Run
 
 ENVIRONMENT_VARIABLE = "DCASE_ASD_WORKSPACE"
@@ -33,6 +36,7 @@ class Workspace:
     def __init__(self, folder: WorkspaceLike = None) -> None:
         self.folder = Path(folder or os.environ.get(ENVIRONMENT_VARIABLE) or DEFAULT_FOLDER)
         self._marker = self.folder / WORKSPACE_MARKER
+        self._label_tables: dict[str, dict[str, str]] = {}  # by digest
         self._format = (
             parse_versioned(self._marker.read_bytes(), self._marker)["format"] if self._marker.exists() else 0
         )
@@ -43,6 +47,7 @@ class Workspace:
     def create(self) -> None:
         """Call it before writing. It also marks an older workspace, which earlier releases could then misread."""
         if self._format != FORMAT:
+            upgrade.before_first_write(self)
             write_atomically(self._marker, f'{{"format": {FORMAT}}}\n')
             self._format = FORMAT
 
@@ -91,7 +96,7 @@ class Workspace:
         if file is not None:
             return [read_edition(Path(file), year)]
         later = [name for name in self.dataset_names() if is_later_year(name) and year in (None, name, int(name))]
-        prepared = [self.dataset(name).edition for name in later]
+        prepared = [rules for name in later if isinstance(rules := self.dataset(name).rules, Edition)]
         if year is None:
             return [*EDITIONS.values(), *prepared]
         return prepared or [assumed_edition(str(year)) if is_later_year(str(year)) else edition_of(year)]
@@ -110,43 +115,83 @@ class Workspace:
 
     def systems(self, dataset: Dataset) -> list[SystemRecord]:
         paths = sorted((self.folder / "runs" / dataset.name).glob("*/system.json"))
-        return [read_system(path) for path in paths]
+        return [_read_system(path) for path in paths]
+
+    def system(self, dataset: Dataset, name: str) -> SystemRecord | None:
+        path = self._system_folder(dataset, name) / "system.json"
+        return _read_system(path) if path.exists() else None
+
+    def member(self, dataset: Dataset, name: str) -> SystemRecord:
+        if system := self.system(dataset, name):
+            return system
+        raise UserError(
+            f"The fusion's member {name} is no system of {dataset.name}. Train it, or fuse again without it."
+        )
 
     def runs(self, dataset: Dataset) -> list[Run]:
-        """Every run that has saved a model, by system and seed."""
+        """Every run that has a model or scores, by system and seed."""
         runs = []
         for system in self.systems(dataset):
-            models = self._system_folder(dataset, system.name).glob("seed-*/models/*.safetensors")
-            seeds = {model.parent.parent.name.removeprefix("seed-") for model in models}
-            runs += [self.run(dataset, system, seed) for seed in sorted(map(int, filter(str.isdecimal, seeds)))]
+            folders = self._system_folder(dataset, system.name).glob("seed-*/")
+            for seed in sorted(map(int, filter(str.isdecimal, (one.name.removeprefix("seed-") for one in folders)))):
+                run = self.run(dataset, system, seed)
+                if (
+                    any(run.folder.glob("models/*.safetensors"))
+                    or any(run.folder.glob("*/*.csv"))
+                    or run.saved_models()
+                ):
+                    runs.append(run)
         return runs
 
     def run(self, dataset: Dataset, system: SystemRecord, seed: int) -> Run:
-        return Run(self._system_folder(dataset, system.name) / f"seed-{seed}", dataset, system, seed)
+        labelled = dataset.with_labels(self._label_table(dataset, system.labels) if system.labels else {})
+        return Run(self._system_folder(dataset, system.name) / f"seed-{seed}", labelled, system, seed, self)
+
+    def read_labels(self, dataset: Dataset, file: Path) -> Labels:
+        """They are stored with the first system that is saved with them."""
+        return self.remember_labels(file, read_labels(file, dataset.clips))
+
+    def remember_labels(self, file: Path, table: dict[str, str]) -> Labels:
+        self._label_tables[fingerprint(table)] = table
+        return Labels(str(file.resolve()), fingerprint(table))
 
     def add_system(self, dataset: Dataset, system: SystemRecord, progress: Progress) -> SystemRecord:
-        """The stored system with the same recipe, or else this one, stored under a name that is still free."""
+        """The stored system with the same key, or else this one, stored under a name that is still free."""
         with locked(self.data_folder(dataset.name), f"the data of {dataset.name}", progress):
             stored = self.systems(dataset)
-            if same := next((other for other in stored if _is_same(other, system)), None):
-                return same
-            taken = {other.name.lower() for other in stored}
-            names = [system.name, *(f"{system.name}.v{number}" for number in range(2, len(taken) + 2))]
-            system = system.model_copy(update={"name": next(name for name in names if name.lower() not in taken)})
-            self.save_system(dataset, system)
+            if same := next((other for other in stored if other.key == system.key), None):
+                system = system if system.name == same.name else same  # a fusion's record follows its members
+            else:
+                taken = {other.name.lower() for other in stored}
+                names = [system.name, *(f"{system.name}.v{number}" for number in range(2, len(taken) + 2))]
+                system = system.model_copy(update={"name": next(name for name in names if name.lower() not in taken)})
+            if system != same:
+                self.save_system(dataset, system)
             return system
 
     def save_system(self, dataset: Dataset, system: SystemRecord) -> None:
-        write_atomically(self._system_folder(dataset, system.name) / "system.json", system.model_dump_json(indent=2))
+        if system.labels:
+            write_atomically(
+                self._labels_path(dataset, system.labels), json.dumps(self._label_table(dataset, system.labels))
+            )
+        content = json.dumps(system.model_dump(mode="json") | {"format": FORMAT}, indent=2)
+        write_atomically(self._system_folder(dataset, system.name) / "system.json", content)
+
+    def _label_table(self, dataset: Dataset, labels: Labels) -> dict[str, str]:
+        path = self._labels_path(dataset, labels)
+        if labels.digest not in self._label_tables:
+            with suppress(FileNotFoundError, ValueError):
+                self.remember_labels(path, json.loads(path.read_bytes()))
+        if labels.digest not in self._label_tables and self.read_labels(dataset, Path(labels.file)) != labels:
+            raise UserError(f"{path} is damaged, and {labels.file} has changed. Delete the systems with these labels.")
+        return self._label_tables[labels.digest]
+
+    def _labels_path(self, dataset: Dataset, labels: Labels) -> Path:
+        return self.data_folder(dataset.name) / "labels" / f"{labels.digest}.json"
 
     def _system_folder(self, dataset: Dataset, name: str) -> Path:
         return self.folder / "runs" / dataset.name / name
 
 
-def read_system(path: Path) -> SystemRecord:
-    stored = parse_versioned(path.read_bytes(), path)
-    return checked(SystemRecord, migrate_system(stored) if stored["format"] == 1 else stored, path)
-
-
-def _is_same(one: SystemRecord, other: SystemRecord) -> bool:
-    return (one.identity, one.recipe_name) == (other.identity, other.recipe_name)
+def _read_system(path: Path) -> SystemRecord:
+    return checked(SystemRecord, {key: value for key, value in upgrade.system(path).items() if key != "format"}, path)

@@ -11,7 +11,8 @@ import scipy.fft  # noqa: F401
 import torch._dynamo  # noqa: F401
 from librosa.filters import mel  # noqa: F401
 
-from dcase_asd.cli.app import main
+from dcase_asd.__main__ import main
+from dcase_asd.cli import app  # noqa: F401
 from dcase_asd.commands import (
     package,  # noqa: F401
     run,  # noqa: F401

@@ -14,7 +14,7 @@ from dcase_asd.detection.recipe import loading
 from dcase_asd.features import extraction
 from dcase_asd.features.log_mel import LogMel
 from dcase_asd.networks.autoencoder import DenseAutoencoder
-from dcase_asd.workspace.packs import open_matrices, packs_in, write_pack
+from dcase_asd.workspace.packs import DamagedPack, open_matrices, packs_in, write_pack
 from tests.helpers import csv_bytes, modification_times, own_recordings, scores_of, tone, write_audio
 
 
@@ -64,7 +64,7 @@ def test_a_new_quantile_needs_neither_audio_nor_cache_and_equals_a_fresh_run(tin
 def test_a_run_reads_its_recipe_once(tiny_data, monkeypatch):
     parsed, parse = [], loading.parse_recipe
     monkeypatch.setattr(loading, "parse_recipe", lambda *given: parsed.append(1) or parse(*given))
-    monkeypatch.setattr("dcase_asd.workspace.lookup.parse_recipe", None)
+    monkeypatch.setattr("dcase_asd.workspace.definitions.parse_recipe", None)
     run("spectral-knn", 2021, tiny_data())
     assert len(parsed) == 1
 
@@ -120,3 +120,36 @@ def test_the_cache_can_be_seen_and_freed_and_results_stay(cli):
     assert "Did you mean 'networks'" in cli("cache", "--free", "network").err
     assert "The cache is empty" in cli("cache", "--free", "all").out
     assert csv_bytes(run("dense-ae", epochs=1).run.folder) == expected == csv_bytes(done.folder)
+
+
+@pytest.mark.parametrize("damage", [bytes(64), np.float32([1.5]).tobytes()], ids=["zeros", "one value"])
+@pytest.mark.parametrize("pattern", ["features/*/*.pack", "embeddings/*/*.pack", "networks/*/network.safetensors"])
+def test_a_damaged_cache_is_noticed_and_computed_again(cli, pattern, damage):
+    run("dense-ae", "pump", own_recordings(), epochs=1, settings=["scorer.kind=knn"])
+    if pattern.startswith("features"):
+        cache(free=["embeddings"])
+    for path in Path("dcase-workspace/cache").glob(pattern):
+        with path.open("r+b") as stream:
+            stream.seek(path.stat().st_size // 8 * 4)
+            stream.write(damage)
+    assert "is damaged" in cli("run", "--recipe", "dense-ae", "--epochs", 1, "--set", "scorer.kind=gmm").err
+    fresh = run("dense-ae", "pump", "recordings", epochs=1, settings=["scorer.kind=gmm"], workspace="fresh").run
+    assert csv_bytes(Path("dcase-workspace", *fresh.folder.parts[1:])) == csv_bytes(fresh.folder)
+
+
+def test_a_pack_without_checksums_serves_unless_a_block_of_it_is_zeroed(tmp_path):
+    values, index = np.random.default_rng(0).random((2000, 4), np.float32), b'["float32", 4, ["a", "b"], [1000, 1000]]'
+    values[1100:1400] = 0
+    (tmp_path / "old.pack").write_bytes(values.tobytes() + index + len(index).to_bytes(8))
+    np.testing.assert_equal(open_matrices(packs_in(tmp_path), ["a"])[0], values[:1000])
+    with pytest.raises(DamagedPack):
+        open_matrices(packs_in(tmp_path), ["b"])
+
+
+def test_several_kinds_are_freed_at_once_whatever_their_descriptions_hold(cli):
+    run("dense-ae", "pump", own_recordings(), epochs=1)
+    for about in Path("dcase-workspace/cache").rglob("about.txt"):
+        about.write_bytes(b"\xff\x00")
+    assert cli("cache", "--free", "featuresque").code == 1
+    assert cli("cache", "--free", "features,embeddings").code == 0
+    assert {entry.kind for entry in cache().entries} == {"networks"}

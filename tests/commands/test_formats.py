@@ -6,15 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from dcase_asd import UserError, cache, evaluate, load_plugin, predict, run, threshold
+from dcase_asd import UserError, cache, evaluate, load_plugin, predict, recipes, run, threshold
 from dcase_asd.challenge.score_files import read_decisions, read_scores
-from dcase_asd.support.formats import FORMAT
+from dcase_asd.workspace.migrations.formats import FORMAT
 from dcase_asd.workspace.store import Workspace
-from tests.helpers import ROOT, modification_times, scores_of
+from tests.helpers import ROOT, csv_bytes, modification_times, scores_of
 
 STORED = ROOT / "tests/stored"
 SYSTEMS = [
-    (folder.parts[-4], folder.name) for folder in sorted(STORED.glob("*/runs/*/*")) if folder.name != "with-plugin"
+    (folder.parts[-4], folder.name)
+    for folder in sorted(STORED.glob("*/runs/*/*"))
+    if folder.name != "with-plugin" and folder.parts[-4] != "format-2-fusion"
 ]
 
 
@@ -99,3 +101,55 @@ def test_folders_that_format_1_labelled_by_their_words_keep_their_roles():
     manifest.write_text(manifest.read_text().replace("test/faulty/", "broken ones/"))
     clips = run("knn").run.dataset.clips
     assert [clip.name for clip in clips if clip.anomalous] == ["broken ones/0.wav"]
+
+
+@pytest.fixture
+def fusions():
+    """`outer` is tuned, and fuses `inner` with outside scores. `inner` has a network with a user's labels."""
+    workspace = opened("format-2-fusion")
+    (workspace / "theirs").rename("theirs")
+    return workspace
+
+
+def on_the_leaderboard():
+    return {system.name: system.official_score for system in evaluate().systems if not system.partial}
+
+
+def test_fusions_and_labels_of_format_2_keep_their_scores(fusions):
+    stored, board = csv_bytes(fusions / "runs"), on_the_leaderboard()
+    assert board.keys() == {"embedding-knn", "net", "inner", "outer", "on-test"}
+    assert f"where it scores {100 * board['outer']:.2f}" in " ".join(evaluate().notes)
+    clip = min(fusions.glob("embeddings/dev_data/fan/test/*"))
+    scores = read_scores(fusions / "runs/2023/inner/seed-0/dev/anomaly_score_fan_section_00_test.csv")
+    assert predict(clip, recipe="inner")[0].score == pytest.approx(scores[f"{clip.stem}.wav"], rel=1e-3)
+    network = modification_times(fusions / "runs/2023/net/seed-1")
+    for name in ("net@1", "inner", "outer", "on-test"):
+        run(name)
+    assert (csv_bytes(fusions / "runs"), on_the_leaderboard()) == (stored, board)
+    assert modification_times(fusions / "runs/2023/net/seed-1") == network
+    assert "labels.csv" in recipes("net")
+
+
+@pytest.mark.parametrize(
+    ("changed", "left"),
+    [
+        ("theirs/anomaly_score_fan_section_00_test.csv", {"embedding-knn", "net", "inner"}),
+        ("theirs/held_out_score_fan_section_00.csv", {"embedding-knn", "net", "inner", "on-test"}),
+        ("dcase-workspace/runs/2023/net", {"embedding-knn", "on-test"}),
+    ],
+)
+def test_a_fusion_of_format_2_does_not_outlive_its_members(fusions, changed, left):
+    if Path(changed).is_dir():
+        shutil.rmtree(changed)
+    else:
+        Path(changed).write_text(Path(changed).read_text().replace(",0.", ",1.", 1))
+    assert on_the_leaderboard().keys() == left
+
+
+def test_after_a_builtin_recipe_is_trained_anew_its_latest_version_serves(cli):
+    opened("format-1-fusion")
+    for name in ("both", "with-plugin"):
+        shutil.rmtree(f"dcase-workspace/runs/2023/{name}")
+    run("twfr-gmm", settings=["features.bands=8"])
+    result = cli("predict", "dcase-workspace/audio/dev_data/fan/test")
+    assert (result.code, "Using twfr-gmm+bands=8.v2@0" in result.err) == (0, True)

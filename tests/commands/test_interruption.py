@@ -29,7 +29,7 @@ def results(workspace):
 def assert_nothing_partial(workspace, finished):
     for path, content in results(workspace).items():
         if path.name == "checkpoint.safetensors":
-            Snapshot.load(Path(workspace, path))
+            assert Snapshot.load(Path(workspace, path))
         else:
             assert content == finished[path], path
 
@@ -129,3 +129,15 @@ def test_several_commands_at_once_leave_what_they_leave_one_after_another(tiny_d
     assert [process.wait() for process in processes] == [0] * 4
     assert results("dcase-workspace/runs") == results("in-turn/runs")
     assert len(read_scores(next(Path("in-turn").rglob("anomaly_score*")))) == 4
+
+
+@pytest.mark.parametrize("module", ["typer", "numpy", "pydantic"])
+def test_ctrl_c_during_the_imports_prints_no_traceback(module):
+    code = (
+        "import os, signal, sys\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        f"sys.addaudithook(lambda *event: event[1][:1] == ('{module}',) and os.kill(os.getpid(), 2))\n"
+        "from dcase_asd.__main__ import main; main()"
+    )
+    done = subprocess.run([sys.executable, "-c", code, "cache"], capture_output=True, text=True, check=False)
+    assert (done.returncode, "Traceback" in done.stderr) == (130, False)

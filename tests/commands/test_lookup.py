@@ -61,3 +61,33 @@ def test_names_say_which_member_and_which_section_a_setting_is_for(tiny_data):
     assert train("dense-ae", epochs=1, settings=settings).name == (
         "dense-ae+features.hop=256+hidden.1=16+network.hop=2+epochs=1"
     )
+
+
+def test_every_command_takes_a_seed_behind_the_name(tiny_data, cli):
+    data = tiny_data(parts=["dev", "eval"], machines=["fan"])
+    prepare(2021, data)
+    clip = min(data.glob("dev_data/fan/source_test/*"))
+    for words in (["train"], ["score"], ["threshold"], ["run"], ["sweep"], ["evaluate"], ["report"], ["predict", clip],
+                  ["explain", clip], ["embed", "--output", "tree"], ["package", "--rehearsal"]):  # fmt: skip
+        result = cli(*words, "--recipe", "spectral-knn@3")
+        assert (result.code, "Using" in result.err) == (0, False), words
+    assert [path.name for path in Path("dcase-workspace/runs/2021").glob("*/seed-*")] == ["seed-3"]
+    assert "two seeds" in cli("score", "--recipe", "spectral-knn@3", "--seed", 4).err
+    assert "not trained" in cli("evaluate", "--recipe", "spectral-knn@4").err
+
+
+def test_a_command_says_which_seed_it_picked_or_lists_the_choices(tiny_data, cli):
+    prepare(2021, tiny_data(machines=["fan"]))
+    train("twfr-gmm@1")
+    assert "Using twfr-gmm@1." in cli("score").err
+    train("twfr-gmm@2")
+    assert "Several runs fit: twfr-gmm@1, twfr-gmm@2" in cli("score").err
+    train("twfr-gmm")
+    assert "Using twfr-gmm@0, and not twfr-gmm@1, twfr-gmm@2." in cli("score").err
+
+
+def test_a_name_that_two_data_sets_use_for_other_systems_needs_its_year(tiny_data, cli):
+    for year, bands in ((2020, 8), (2023, 16)):
+        run({"name": "mine", "extends": "twfr-gmm", "features": {"bands": bands}}, year, tiny_data(year, str(year)))
+    assert "each of 2020, 2023. Choose one with --year" in cli("recipes", "mine").err
+    assert "bands: 16" in cli("recipes", "mine", "--year", 2023).out

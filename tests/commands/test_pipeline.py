@@ -230,3 +230,28 @@ def test_piped_output_is_plain_and_light_commands_leave_torch_alone(tiny_data, m
         result = command(*arguments)
         assert (result.returncode, "\x1b" in result.stdout) == (0, False)
         assert not unwanted & {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "evaluate --year 2020 --year 2023",
+        "evaluate --year 2020 --name pump",
+        "run --recipe dense-ae --recipe=twfr-gmm",
+        "train --seed 1 --seed 2",
+        "predict a.wav --csv a.csv --csv b.csv",
+    ],
+)
+def test_no_repeated_option_is_dropped(cli, arguments):
+    result = cli(*arguments.split())
+    assert (result.code, "is given more than once" in result.err) == (2, True)
+
+
+def test_one_value_stands_for_a_list_and_a_wrong_type_is_named(tiny_data):
+    done = run("twfr-gmm", 2023, tiny_data(2023), machines="fan", settings="features.bands=8").run
+    assert (done.name, {machine for machine, _ in scores_of(done)}) == ("twfr-gmm+bands=8", {"fan"})
+    for wrong in ({"settings": {"features.bands": 8}}, {"seed": "1"}, {"recipe": ["twfr-gmm"]}, {"data": {"a": 1}}):
+        with pytest.raises(UserError, match=f"run: {next(iter(wrong))} must be"):
+            run(**wrong)
+    with pytest.raises(UserError, match="scorer: missing"):
+        run({"features": {"kind": "log-mel"}})

@@ -1,14 +1,16 @@
 import json
+import os
 import pickle
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import matplotlib.image
 import numpy as np
 import pytest
 
-from dcase_asd import UserError, explain, predict, run
+from dcase_asd import UserError, explain, predict, run, threshold
 from dcase_asd.evaluation.explanation import picture
 from tests.helpers import own_recordings, scores_of, tone, write_audio
 
@@ -112,3 +114,18 @@ def test_spectral_knn_shows_the_bands_of_its_score_beside_the_nearest_clip(panel
     assert panels[1].values.mean() == pytest.approx(explanation.prediction.score)
     assert "Least normal: peaks at 2.3-3.4 kHz" in explanation.sentence
     assert "The nearest normal clip is hum 7.wav" in explain("recordings/hum 7.wav").sentence
+
+
+def test_a_model_of_own_recordings_carries_a_new_threshold_elsewhere():
+    run("spectral-knn", "pump", own_recordings())
+    variant, (section,) = threshold(settings=["threshold.quantile=0.5"])
+    model = shutil.copy(variant.folder / "models/pump_section_00.safetensors", "pump.safetensors")
+    shutil.rmtree("dcase-workspace")
+    assert predict("recordings/test", model=model)[0].threshold == section.threshold.value
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_utf_8_can_be_drawn(cli):
+    run("spectral-knn", "pump", own_recordings())
+    clip = shutil.copy("recordings/hum 0.wav", os.fsdecode(b"L\xfcfter.wav"))
+    assert cli("predict", clip, "--plot", "a.png", "--csv", "a.csv").code == cli("explain", clip).code == 0

@@ -34,7 +34,7 @@ def test_it_goes_to_an_archive_in_stages_and_trains_nothing_twice(stages, cli, r
     assert "may not be the organisers'" in " ".join(first.leaderboard.notes)
     finished = modification_times(first.run.folder)
     shutil.copytree(later, data / "eval_data", ignore=shutil.ignore_patterns("test"))
-    assert list(run(recipe, epochs=1, settings=settings).run.dataset.edition.sections["eval"]) == ["Lathe", "fridge"]
+    assert list(run(recipe, epochs=1, settings=settings).run.dataset.rules.sections["eval"]) == ["Lathe", "fridge"]
     shutil.copytree(later, data / "eval_data", dirs_exist_ok=True)
     run(recipe, epochs=1, settings=settings)
     assert finished.items() < modification_times(first.run.folder).items()
@@ -79,9 +79,9 @@ def test_the_layout_of_any_earlier_year_is_recognised_in_its_zips(tiny_data, mad
     for part in ("dev", "eval"):
         shutil.make_archive(f"zips/{part}_all", "zip", data / f"{part}_data")
     known, found = prepare(made, data), prepare(2027, "zips")
-    assert (found.edition.section_word, found.edition.domains) == expected
+    assert (found.rules.section_word, found.rules.domains) == expected
     assert [clip[2:10] for clip in found.clips] == [clip[2:10] for clip in known.clips]
-    assert set(found.edition.numbered_from_one) == ({"Scanner"} if made == 2024 else set())
+    assert set(found.rules.numbered_from_one) == ({"Scanner"} if made == 2024 else set())
 
 
 @pytest.mark.parametrize(

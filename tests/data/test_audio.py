@@ -8,7 +8,7 @@ import soundfile
 
 from dcase_asd import UserError, predict, prepare, run
 from dcase_asd.data import streamed_audio
-from dcase_asd.data.audio import inspect_audio, read_audio
+from dcase_asd.data.audio import check_audio, read_audio
 from dcase_asd.data.dataset import Segment
 from dcase_asd.features.channels import read_signal
 from dcase_asd.features.log_mel import LogMel
@@ -69,12 +69,12 @@ def test_a_wav_file_that_a_recorder_streamed_is_read_whole():
     content = bytearray(path.read_bytes())
     content[4:8] = content[40:44] = b"\xff" * 4
     path.write_bytes(content)
-    assert inspect_audio(path).samples == 8000
+    assert check_audio(path).samples == 8000
 
 
 def test_a_clip_past_the_limit_is_refused():
     with pytest.raises(UserError, match=r"long\.wav: past the limit of 31 days"):
-        inspect_audio(write_audio("long.wav", np.zeros(31 * 86_400 + 1), 1))
+        check_audio(write_audio("long.wav", np.zeros(31 * 86_400 + 1), 1))
 
 
 def test_other_sound_formats_do_not_drop_out_unnoticed():
@@ -125,7 +125,7 @@ def test_what_phones_and_recorders_write_is_read_whole(name, container, codec, r
     path = encoded(name, tone(440, 5, rate, noise=0), container, codec, rate, piped)
     (samples,) = read_audio(Segment(path))
     assert (
-        inspect_audio(path).samples / rate == pytest.approx(len(samples) / 16000, abs=1e-4) == pytest.approx(5, abs=0.1)
+        check_audio(path).samples / rate == pytest.approx(len(samples) / 16000, abs=1e-4) == pytest.approx(5, abs=0.1)
     )
     assert samples.std() == pytest.approx(0.2 / 2**0.5, rel=0.1)
     assert np.abs(np.fft.rfft(samples[8000:24000])).argmax() == 440
@@ -137,18 +137,18 @@ def test_a_tag_in_an_old_encoding_does_not_matter():
         sound.write(tone(200, 1))
     path = Path("a.flac")
     path.write_bytes(path.read_bytes().replace(b"L-fter", "Lüfter".encode("latin-1")))
-    assert inspect_audio(path).samples == 16000
+    assert check_audio(path).samples == 16000
     assert streamed_audio.check(path).samples == 16000
 
 
 @pytest.mark.parametrize("share", [0.1, 0.5, 0.95])
 def test_damage_anywhere_in_a_long_flac_file_is_found(share):
     path = write_audio("a.flac", tone(200, 200))
-    assert inspect_audio(path).samples == 200 * 16000
+    assert check_audio(path).samples == 200 * 16000
     content, place = path.read_bytes(), int(share * path.stat().st_size)
     path.write_bytes(content[:place] + bytes(5000) + content[place + 5000 :])
     with pytest.raises(UserError, match=r"a.flac: cut short or damaged"):
-        inspect_audio(path)
+        check_audio(path)
 
 
 @pytest.mark.parametrize("content", [b"", b"ID3"])
@@ -156,7 +156,7 @@ def test_damage_anywhere_in_a_long_flac_file_is_found(share):
 def test_a_file_with_next_to_nothing_gets_one_error_and_no_other_output(name, content, capfd):
     Path(name).write_bytes(content)
     with pytest.raises(UserError, match=f"{name}: not readable"):
-        inspect_audio(Path(name))
+        check_audio(Path(name))
     assert "PyAV" not in capfd.readouterr().err
 
 
@@ -172,10 +172,10 @@ def test_a_flac_file_gives_the_bits_of_the_wav_file():
 )
 def test_a_copy_that_broke_off_is_never_read_in_part(name, kind):
     path = write_audio(name, tone(200, 4), format=kind)
-    assert inspect_audio(path).samples == 64000
+    assert check_audio(path).samples == 64000
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
     with pytest.raises(UserError, match=rf"{name}: (cut short|not readable)"):
-        inspect_audio(path)
+        check_audio(path)
 
 
 @pytest.mark.parametrize("stated", [0, 4096, 100_000])
@@ -188,7 +188,7 @@ def test_a_header_that_the_recorder_never_finished_hides_no_sound(stated, update
         content[4:8] = (stated + 36).to_bytes(4, "little")
     Path("a.wav").write_bytes(content)
     with pytest.raises(UserError, match=r"a\.wav: (its header covers only|too short)"):
-        inspect_audio(Path("a.wav"))
+        check_audio(Path("a.wav"))
 
 
 def test_a_large_tag_behind_the_sound_is_no_damage():
@@ -196,14 +196,14 @@ def test_a_large_tag_behind_the_sound_is_no_damage():
     content += bytes(50_000)
     content[4:8] = (len(content) - 8).to_bytes(4, "little")
     Path("a.wav").write_bytes(content)
-    assert inspect_audio(Path("a.wav")).samples == 8000
+    assert check_audio(Path("a.wav")).samples == 8000
 
 
 def test_a_playlist_cannot_make_the_decoder_open_another_file():
     write_audio("other.wav", tone(200))
     Path("a.mp3").write_text("ffconcat version 1.0\nfile other.wav\n")
     with pytest.raises(UserError, match="not readable"):
-        inspect_audio(Path("a.mp3"))
+        check_audio(Path("a.mp3"))
 
 
 @pytest.mark.parametrize("recipe", ["spectral-knn", "twfr-gmm", "dense-ae", "protopnet"])

@@ -160,7 +160,7 @@ def test_mimiis_layout_gives_machines_and_ids_with_normal_test_clips():
             for number in range(count):
                 write_audio(f"mimii/{unit}/{label}/{number:08d}.wav", tone(200, seed=10 * count + number))
     dataset = prepare("mimii", "mimii")
-    assert dataset.edition.sections["dev"] == {"6_dB-fan": (0,), "minus6_dB-fan": (0, 2)}
+    assert dataset.rules.sections["dev"] == {"6_dB-fan": (0,), "minus6_dB-fan": (0, 2)}
     assert roles(dataset) == {("train", False): 15, ("test", False): 9, ("test", True): 9}
 
 

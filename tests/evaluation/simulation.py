@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcase_asd.challenge.editions import Group, Section, own_edition
+from dcase_asd.challenge.editions import Group, OwnRules, Section
 from dcase_asd.challenge.metrics import harmonic_mean
 from dcase_asd.evaluation import records
 from dcase_asd.evaluation.official import section_result
@@ -34,7 +34,7 @@ def leaderboard(scores):
     """Each system's scores are shaped (files, clips). The second half of the clips are faults."""
     files, clips = np.shape(next(iter(scores.values())))
     groups = tuple(Group("fan", number) for number in range(files))
-    test_set = records.TestSet("made-up", own_edition("made-up", map(Section.of, groups)), "dev", groups, "nowhere")
+    test_set = records.TestSet("made-up", OwnRules.of("made-up", map(Section.of, groups)), "dev", groups, "nowhere")
     names, anomalous, domains = (
         list(map(str, range(clips))),
         np.arange(clips) >= clips / 2,

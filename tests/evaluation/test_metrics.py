@@ -6,8 +6,7 @@ from dcase_asd.challenge.editions import Group
 from dcase_asd.challenge.ground_truth import Label
 from dcase_asd.challenge.metrics import auc, decision_metrics, harmonic_mean, partial_auc
 from dcase_asd.evaluation.bootstrap import resampled_terms
-from dcase_asd.evaluation.matching import labelled_scores
-from dcase_asd.evaluation.official import section_result
+from dcase_asd.evaluation.official import labelled_scores, section_result
 
 
 def random_cases(count):

@@ -10,8 +10,7 @@ from dcase_asd.challenge.editions import Group
 from dcase_asd.challenge.score_files import read_scores
 from dcase_asd.commands.evaluate import evaluate
 from dcase_asd.commands.prepare import prepare
-from dcase_asd.commands.score import threshold
-from dcase_asd.commands.train import train
+from dcase_asd.commands.run import threshold, train
 from dcase_asd.data.synthetic import generate
 from dcase_asd.evaluation.records import NothingToEvaluate
 from dcase_asd.evaluation.workspace_runs import development_results
@@ -66,7 +65,7 @@ def test_stale_scores_are_never_used_and_the_note_names_the_next_step(run):
     board = evaluate()
     assert (board.systems[0].missing, board.systems[0].partial) == ((Group("fan", 1),), True)
     assert "fan are out of date and were not used. Run: dcase-asd run --recipe spectral-knn" in " ".join(board.notes)
-    assert list(development_results(board.systems[0].runs[0].run)) == ["valve"]
+    assert list(development_results(board.systems[0].runs[0].run, run.dataset.rules)) == ["valve"]
 
 
 def test_seeds_form_one_row_without_those_that_are_unfinished(run):
@@ -84,7 +83,7 @@ def test_a_mistyped_system_gets_a_suggestion(run):
 
 def test_results_for_meta_yaml_have_the_editions_keys_in_per_cent(run):
     fan = evaluate().systems[0].machines["fan"]
-    assert development_results(run)["fan"] == {
+    assert development_results(run, run.dataset.rules)["fan"] == {
         "harmonic_mean_auc_source": 100 * fan.auc_source,
         "harmonic_mean_auc_target": 100 * fan.auc_target,
         "harmonic_mean_pauc": 100 * fan.pauc,

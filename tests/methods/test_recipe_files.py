@@ -49,7 +49,7 @@ def test_a_recipe_as_people_save_it_is_the_same_recipe(content):
         ("name: ../../x\nextends: dense-ae", "name: String should match"),
         ("features: {kind: log-mel}\nscorer: {kind: network}", "need a network"),
         ("extends: dense-ae\nscorer: {kind: log-odds}", "does not suit"),
-        ("members: [ensemble]", "cannot be a member"),
+        ("members: [ensemble]", "cannot be trained inside another"),
         ("a: !!python/object/apply:os.system [touch ran]", "could not determine a constructor"),
         ("a: " + "[" * 5000, "nested deeper"),
         ("a: &a [*a]", "more than 20,000 values"),

@@ -10,13 +10,13 @@ from dcase_asd import UserError, run
 from dcase_asd.data.audio import read_audio
 from dcase_asd.data.dataset import Segment
 from dcase_asd.detection import relations
-from dcase_asd.features.profile import Profile, SoundProfile
+from dcase_asd.features.profile import ProfileFeatures, SoundProfile
 from tests.helpers import tone, write_audio
 
 
 def profiles(sounds):
-    extract = SoundProfile(kind="").extractor("cpu")
-    return [Profile.from_matrix(extract(np.asarray(sound, np.float32))) for sound in sounds]
+    extract = ProfileFeatures(kind="").extractor("cpu")
+    return [SoundProfile.from_matrix(extract(np.asarray(sound, np.float32))) for sound in sounds]
 
 
 def test_cuts_are_related_exactly_where_they_overlap():

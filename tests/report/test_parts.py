@@ -7,8 +7,9 @@ import pytest
 
 from dcase_asd.challenge.editions import Group, Section
 from dcase_asd.challenge.ground_truth import Label
-from dcase_asd.detection.thresholds import Threshold
-from dcase_asd.evaluation.matching import labelled_scores
+from dcase_asd.detection.table import Row
+from dcase_asd.detection.thresholds import Threshold, decide
+from dcase_asd.evaluation.official import labelled_scores
 from dcase_asd.evaluation.report import spectrograms
 from dcase_asd.evaluation.report.charts import distribution_chart, learning_chart, roc_chart
 from dcase_asd.evaluation.report.embedding_maps import principal_components
@@ -34,7 +35,11 @@ def judged(normal, anomalous, threshold=None, section=0, target=(), no_verdict=(
         if name not in no_verdict
     }
     clips = labelled_scores(Group("fan", section), labels, scores, decisions)
-    return JudgedFile(clips, threshold, frozenset(target), dict.fromkeys(no_verdict, "it is silent"))
+    rows = {
+        name: Row(score, "target" if name in target else None, "it is silent" if name in no_verdict else None)
+        for name, score in zip(clips.names, clips.scores, strict=True)
+    }
+    return JudgedFile(clips, threshold, {name: decide(row, threshold) for name, row in rows.items() if threshold})
 
 
 def captions(file):

@@ -14,7 +14,6 @@ from dcase_asd.challenge.submission.team import TEMPLATE
 from dcase_asd.cli.app import app
 from dcase_asd.commands.evaluate import evaluate
 from dcase_asd.commands.package import package
-from dcase_asd.commands.report_material import write_report_material
 from dcase_asd.commands.validate import validate
 from dcase_asd.support.errors import UserError
 
@@ -150,7 +149,7 @@ def test_a_teams_text_stays_text_in_the_report_material(folder, desk):
     (desk / "report.pdf").unlink()
     add_to_team("systems: {mine: {name: '\\input{x} 5% <b>', description: {front_end: 'a_b & *c*'}}}\n")
     material = package(systems=[folder], report_material=True)
-    assert material.files == write_report_material(systems=[folder]) == sorted(material.path.iterdir(), reverse=True)
+    assert material.files == sorted(material.path.iterdir(), reverse=True)
     latex, markdown = (path.read_text() for path in material.files)
     assert r"\subsection{System 1: \textbackslash{}input\{x\} 5\% \textless{}b\textgreater{}}" in latex
     assert r"\item[Front end] a\_b \& {*}c{*}" in latex

@@ -1,5 +1,6 @@
 """`package` with the workspace's runs."""
 
+import json
 import shutil
 import zipfile
 
@@ -10,9 +11,7 @@ from dcase_asd.challenge.editions import EDITIONS
 from dcase_asd.commands.evaluate import evaluate
 from dcase_asd.commands.package import package
 from dcase_asd.commands.prepare import prepare
-from dcase_asd.commands.run import run
-from dcase_asd.commands.score import score
-from dcase_asd.commands.train import train
+from dcase_asd.commands.run import run, score, train
 from dcase_asd.commands.validate import validate
 from dcase_asd.data.layout import SYNTHETIC_MARKER
 from dcase_asd.data.synthetic import generate
@@ -75,11 +74,10 @@ def test_the_meta_file_tells_the_runs_facts(audio):
     assert (meta["submission"]["label"], meta["submission"]["name"]) == ("Last_INST_task2_1", RECIPE)
 
 
-def test_the_meta_file_counts_one_model_and_declares_pretrained_ones(audio, monkeypatch, tmp_path):
-    monkeypatch.setattr(
-        "dcase_asd.workspace.lookup.external_models", lambda _: ("owner/model", str(tmp_path / "local"))
-    )
-    run("dense-ae", epochs=1)
+def test_the_meta_file_counts_one_model_and_declares_pretrained_ones(audio, tmp_path):
+    record = run("dense-ae", epochs=1).run.folder.with_name("system.json")
+    models = {"external_models": ["owner/model", str(tmp_path / "local")]}
+    record.write_text(json.dumps(json.loads(record.read_text()) | models))
     system = meta_of(package(rehearsal=True))["system"]
     assert system["complexity"] == {"total_parameters": 269_992}  # the official baseline's, for one machine type
     assert system["external_datasets"] == [

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dcase_asd.commands.runs.resolve import ResolvedRecipe
+from dcase_asd.commands.runs.work import Work
 from dcase_asd.detection.fitting import TrainedNetwork
 from dcase_asd.detection.plan import DetectorPlan
 from dcase_asd.networks.training.jobs import Examples, Job, Snapshot, result_path
@@ -16,48 +16,52 @@ from dcase_asd.support.files import locked
 _FEW_CLASSES = 3
 
 
-def needs_training(resolved: ResolvedRecipe, plan: DetectorPlan) -> bool:
-    return plan.recipe.network is not None and not result_path(_folder(resolved, plan)).exists()
+def needs_training(work: Work, plan: DetectorPlan) -> bool:
+    return plan.recipe.network is not None and Snapshot.load(result_path(_folder(work, plan))) is None
 
 
-def train_missing_networks(resolved: ResolvedRecipe, plans: Sequence[DetectorPlan]) -> list[str]:
+def train_missing_networks(work: Work, plans: Sequence[DetectorPlan]) -> list[str]:
     """Returns a message for each network that failed."""
-    missing = {_folder(resolved, plan): plan for plan in plans if needs_training(resolved, plan)}
+    missing = {_folder(work, plan): plan for plan in plans if needs_training(work, plan)}
     if not missing:
         return []
     from dcase_asd.networks.training.side_by_side import train_networks
     from dcase_asd.support.devices import choose_device
 
-    device, progress = choose_device(resolved.request.device), resolved.request.progress
+    device, progress = choose_device(work.request.device), work.request.progress
     with ExitStack() as stack:
         for folder in sorted(missing):  # in one order, so that two commands cannot wait for each other
             stack.enter_context(locked(folder, missing[folder].scope.name, progress))
-        jobs = [_job(resolved, plan) for plan in missing.values() if needs_training(resolved, plan)]
+        jobs = [_job(work, plan) for plan in missing.values() if needs_training(work, plan)]
         for job in jobs:
-            description = f"{job.spec.kind}, {resolved.run.dataset.name}, {job.title}, seed {job.seed}"
-            resolved.cache.describe(job.folder, description)
+            if result_path(job.folder).exists():
+                work.cache.discard(result_path(job.folder))
+            description = f"{job.spec.kind}, {work.run.dataset.name}, {job.title}, seed {job.seed}"
+            work.cache.describe(job.folder, description)
         if few := [job.title for job in jobs if 0 < job.examples.shape.classes < _FEW_CLASSES]:
             progress.note(f"Only two classes to tell apart in {', '.join(few)}; expect weak detection.")
-        planned = [one.recipe.network for model in resolved.plan for one in model.detectors if one.recipe.network]
+        planned = [one.recipe.network for model in work.plan for one in model.detectors if one.recipe.network]
         return train_networks(jobs, device, progress, planned=planned)
 
 
-def trained_network(resolved: ResolvedRecipe, plan: DetectorPlan) -> TrainedNetwork | None:
+def trained_network(work: Work, plan: DetectorPlan) -> TrainedNetwork | None:
     if plan.recipe.network is None:
         return None
-    job = _job(resolved, plan)
-    return TrainedNetwork(Snapshot.load(result_path(job.folder)), job.examples.shape)
+    job = _job(work, plan)
+    snapshot = Snapshot.load(result_path(job.folder))
+    assert snapshot, "it was trained"
+    return TrainedNetwork(snapshot, job.examples.shape)
 
 
-def _folder(resolved: ResolvedRecipe, plan: DetectorPlan) -> Path:
-    return resolved.cache.folder("networks", resolved.training_set(plan).network_key)
+def _folder(work: Work, plan: DetectorPlan) -> Path:
+    return work.cache.folder("networks", work.training_set(plan).network_key)
 
 
-def _job(resolved: ResolvedRecipe, plan: DetectorPlan) -> Job:
-    spec, training = plan.recipe.network, resolved.training_set(plan)
+def _job(work: Work, plan: DetectorPlan) -> Job:
+    spec, training = plan.recipe.network, work.training_set(plan)
     assert spec
     spec.full_version()  # reports a missing checkpoint before any features are extracted
-    features = resolved.stages.features(plan.recipe.features, [resolved.run.dataset.segment(c) for c in training.clips])
+    features = work.stages.features(plan.recipe.features, [work.run.dataset.segment(c) for c in training.clips])
     fewest_frames, least_size = spec.smallest_window()
     frames = spec.frames or max(int(np.median(features.lengths)), fewest_frames)
     if frames < fewest_frames or features.size < least_size:
@@ -66,19 +70,19 @@ def _job(resolved: ResolvedRecipe, plan: DetectorPlan) -> Job:
             f"not {frames} of {features.size}. Raise network.frames or features.bands."
         )
     examples = Examples(features, training.labels(), training.is_target, frames, spec.hop or frames)
-    folder, unused = _folder(resolved, plan), training.with_relatives(training.held_out)
-    noise = _noise(resolved, plan, frames) if plan.recipe.training.needs_noise_clips else None
+    folder, unused = _folder(work, plan), training.with_relatives(training.held_out)
+    noise = _noise(work, plan, frames) if plan.recipe.training.needs_noise_clips else None
     return Job(
         plan.scope.name, folder, spec, plan.recipe.training, examples, training.held_out, plan.seed, unused, noise
     )
 
 
-def _noise(resolved: ResolvedRecipe, plan: DetectorPlan, frames: int) -> Examples | None:
+def _noise(work: Work, plan: DetectorPlan, frames: int) -> Examples | None:
     """None for machine types whose supplemental clips are of another kind."""
-    dataset = resolved.run.dataset
+    dataset = work.run.dataset
     if not any(clip.split == "noise" for clip in dataset.supplemental):
         raise UserError(f"The recipe adds supplemental noise, but {dataset.name} has no such clips in supplemental/.")
     if not (clips := dataset.supplemental_clips(plan.scope, "noise")):
         return None
-    features = resolved.stages.features(plan.recipe.features, [dataset.segment(clip) for clip in clips])
+    features = work.stages.features(plan.recipe.features, [dataset.segment(clip) for clip in clips])
     return Examples(features, np.zeros((len(clips), 0), np.float32), np.zeros(len(clips), bool), frames, frames)

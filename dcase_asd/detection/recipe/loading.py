@@ -1,12 +1,13 @@
 """Finding and reading recipes."""
 
+import copy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from dcase_asd.challenge.edition_file import assumed_edition
-from dcase_asd.challenge.editions import EDITIONS, KNOWN_MACHINES, is_later_year, own_edition
-from dcase_asd.detection.recipe.schema import MAX_MEMBERS, AnyRecipe, Recipe, parse_recipe
+from dcase_asd.challenge.editions import EDITIONS, KNOWN_MACHINES, OwnRules, is_later_year
+from dcase_asd.detection.recipe.schema import MAX_MEMBERS, AnyRecipe, Recipe, RecipeMember, parse_recipe
 from dcase_asd.detection.recipe.settings import overrule_exceptions, with_settings
 from dcase_asd.support.errors import UserError, unknown
 from dcase_asd.support.yaml_files import read_yaml
@@ -15,6 +16,9 @@ from dcase_asd.support.yaml_files import read_yaml
 _IN_WHEEL = Path(__file__).with_name("builtin")
 _BUILTIN = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[3] / "recipes"
 _MAX_CHAIN = 8
+FOR_MEMBERS = ("training.", "features.")
+
+RecipeLike = str | Path | Mapping[str, Any]
 
 
 def builtin_recipes() -> dict[str, Path]:
@@ -34,26 +38,28 @@ def recipe_file(recipe: str | Path, folder: Path = Path()) -> Path:
     )
 
 
-def load_recipe(recipe: str | Path, settings: Mapping[str, Any] | None = None) -> AnyRecipe:
-    """A built-in recipe or a YAML file, changed by `settings` such as {"training.epochs": 8}."""
-    path = recipe_file(recipe)
-    origin = f"The recipe {path.stem}" if path.parent == _BUILTIN else str(path)
-    values = _read(path, ())
+def load_recipe(recipe: RecipeLike, settings: Mapping[str, Any] | None = None) -> AnyRecipe:
+    """A built-in recipe, a YAML file or such a file's values, changed by `settings` such as {"training.epochs": 8}."""
+    values, is_builtin = recipe_values(recipe), str(recipe).lower() in builtin_recipes()
+    origin = f"The recipe {values['name']}" if is_builtin or isinstance(recipe, Mapping) else str(recipe)
     plugins = values.pop("plugins", None)  # only a reminder: a recipe cannot load code
+    values.pop("labels", None)  # they belong to the system, as no member can have its own
     try:
         loaded = _validated(values, origin)
     except UserError as error:
         if plugins and "--plugin" in str(error):
             raise UserError(f"{error}\nThis recipe names the plug-ins that it needs: {plugins}") from error
         raise
-    if path.parent != _BUILTIN and loaded.name in builtin_recipes() and loaded != load_recipe(loaded.name):
+    if not is_builtin and loaded.name in builtin_recipes() and loaded != load_recipe(loaded.name):
         loaded = loaded.model_copy(update={"name": f"{loaded.name}-edited"})  # or it would pass for the built-in one
     return changed(loaded, settings or {})
 
 
-def read_unchecked(recipe: str | Path) -> dict[str, Any]:
-    """The values in a recipe's file. It needs none of the plug-ins that they name."""
-    return {key: value for key, value in _read(recipe_file(recipe), ()).items() if key != "plugins"}
+def recipe_values(recipe: RecipeLike) -> dict[str, Any]:
+    """As they are written, with what they extend. It needs none of the plug-ins that they name."""
+    if isinstance(recipe, Mapping):
+        return _completed(copy.deepcopy(dict(recipe)), Path("recipe"), ())
+    return _read(recipe_file(recipe), ())
 
 
 def changed(recipe: AnyRecipe, settings: Mapping[str, Any]) -> AnyRecipe:
@@ -68,12 +74,17 @@ def changed(recipe: AnyRecipe, settings: Mapping[str, Any]) -> AnyRecipe:
             settings = {"features.kind": "embeddings", **settings}  # stored embeddings replace any features
         overrule_exceptions(values, list(settings))
         return _validated(with_settings(values, settings, origin), origin)
-    # An ensemble hands on what is meant for its members, each taking what it has a section for.
-    handed_on = {key: value for key, value in settings.items() if key.startswith(("training.", "features."))}
     for member, stored in zip(recipe.members, values["members"], strict=True):
-        own = {key: value for key, value in handed_on.items() if member.recipe.network or key.startswith("features.")}
-        stored["recipe"] = changed(member.recipe, own).model_dump(mode="json")
-    return _validated(with_settings(values, {k: v for k, v in settings.items() if k not in handed_on}, origin), origin)
+        if isinstance(member, RecipeMember):
+            stored["recipe"] = changed(member.recipe, handed_on(settings, stored["recipe"])).model_dump(mode="json")
+    own = {key: value for key, value in settings.items() if not key.startswith(FOR_MEMBERS)}
+    return _validated(with_settings(values, own, origin), origin)
+
+
+def handed_on(settings: Mapping[str, Any], member: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a fusion's settings that are for its members, as far as this member's recipe has a section for them."""
+    sections = FOR_MEMBERS if member.get("network") or "members" in member else "features."
+    return {key: value for key, value in settings.items() if key.startswith(sections)}
 
 
 def _validated(values: dict[str, Any], origin: str) -> AnyRecipe:
@@ -87,25 +98,35 @@ def _validated(values: dict[str, Any], origin: str) -> AnyRecipe:
         for machine in recipe.machines:
             if machine not in KNOWN_MACHINES and machine.lower() in map(str.lower, KNOWN_MACHINES):
                 raise UserError(f"{origin}, machines: {unknown('machine type', machine, KNOWN_MACHINES)}")
-            recipe.applied(own_edition("", ()), machine)
+            recipe.applied(OwnRules.of("", ()), machine)
     return recipe
 
 
 def _read(path: Path, chain: tuple[Path, ...], *, is_member: bool = False) -> dict[str, Any]:
-    """The file's values, with what it extends and its members read in."""
+    """The file's values, with what it extends and its members read in. Paths in it start at its folder."""
     if path.resolve() in chain or len(chain) >= _MAX_CHAIN:
         raise UserError(f"{path}: recipes refer to each other in a circle, or more than {_MAX_CHAIN} deep.")
     chain = (*chain, path.resolve())
     values = read_yaml(path)
     if not isinstance(values, dict):
         raise UserError(f"{path} is not a recipe: expected 'key: value' lines. 'dcase-asd recipes NAME' shows one.")
+    return _completed(values, path, chain, is_member=is_member)
+
+
+def _completed(
+    values: dict[str, Any], path: Path, chain: tuple[Path, ...], *, is_member: bool = False
+) -> dict[str, Any]:
     values.setdefault("name", "-".join(path.stem.encode("ascii", "ignore").decode().split()) or "recipe")
     if "members" in values and is_member:
-        raise UserError(f"{path}: an ensemble cannot be a member of another. List its members instead.")
+        raise UserError(
+            f"{path}: a fusion cannot be trained inside another. List its members, or give it as {{system: NAME}}."
+        )
     if isinstance(values.get("members"), list):
         if len(values["members"]) > MAX_MEMBERS:
             raise UserError(f"{path} has more than the limit of {MAX_MEMBERS} members.")
         values["members"] = [_member(member, path, chain) for member in values["members"]]
+    if isinstance(values.get("labels"), str):
+        values["labels"] = str(path.parent / values["labels"])
     if "extends" not in values:
         return values
     base = _read(recipe_file(str(values.pop("extends")), path.parent), chain, is_member=is_member) | {"summary": ""}
@@ -123,4 +144,6 @@ def _member(member: object, path: Path, chain: tuple[Path, ...]) -> object:
     member = {"recipe": member} if isinstance(member, str) else member
     if isinstance(member, dict) and isinstance(member.get("recipe"), str):
         return member | {"recipe": _read(recipe_file(member["recipe"], path.parent), chain, is_member=True)}
+    if isinstance(member, dict) and isinstance(member.get("folder"), str):
+        return member | {"folder": str((path.parent / member["folder"]).resolve())}
     return member

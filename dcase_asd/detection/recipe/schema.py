@@ -1,13 +1,13 @@
 """What a recipe may say."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
-from dcase_asd.challenge.editions import Edition
+from dcase_asd.challenge.editions import Rules
 from dcase_asd.data.dataset import Inputs
 from dcase_asd.detection.recipe.settings import with_settings
-from dcase_asd.detection.scales import FusionRule
 from dcase_asd.detection.scorers import gaussians, neighbours
 from dcase_asd.detection.scorers.base import Scorer
 from dcase_asd.detection.thresholds import ThresholdRule
@@ -22,6 +22,11 @@ from dcase_asd.support.yaml_files import Schema, checked
 BUILTIN_MODULES = (log_mel, spectral_views, pretrained, stored, neighbours, gaussians)
 
 MAX_MEMBERS = 32
+SYSTEM_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.+=-]*"  # it is also a folder's name
+LONGEST_NAME = 72
+
+FusionRule = Literal["mean", "max", "min"]
+Seeds = Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], Field(min_length=1, max_length=32)]
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=60)]
 Exceptions = Annotated[
@@ -72,8 +77,8 @@ class Recipe(Schema):
     def recipes(self) -> list["Recipe"]:
         return [self]
 
-    def inputs(self, edition: Edition) -> Inputs:
-        variants = [self.applied(edition, machine) for machine in (None, *self.machines)]
+    def inputs(self, rules: Rules) -> Inputs:
+        variants = [self.applied(rules, machine) for machine in (None, *self.machines)]
         return Inputs.joined(
             Inputs(
                 tuple(filter(None, [one.features.embedding_folder()])),
@@ -83,15 +88,15 @@ class Recipe(Schema):
             for one in variants
         )
 
-    def applied(self, edition: Edition, machine: str | None = None) -> "Recipe":
+    def applied(self, rules: Rules, machine: str | None = None) -> "Recipe":
         """The recipe with its exceptions for this edition and machine type worked in."""
         recipe = self.model_copy(update={"editions": {}, "machines": {}})
-        if settings := self.editions.get(edition.name, {}) | self.machines.get(machine or "", {}):
+        if settings := self.editions.get(rules.name, {}) | self.machines.get(machine or "", {}):
             values = with_settings(recipe.model_dump(mode="json"), settings, self.name)
-            recipe = checked(Recipe, values, f"The recipe {self.name} for {machine or edition.name}")
+            recipe = checked(Recipe, values, f"The recipe {self.name} for {machine or rules.name}")
         if recipe.features.cancel_far != "auto":
             return recipe
-        features = recipe.features.model_copy(update={"cancel_far": edition.channels == 2})
+        features = recipe.features.model_copy(update={"cancel_far": rules.channels == 2})
         return recipe.model_copy(update={"features": features})
 
     def identity(self) -> object:
@@ -104,50 +109,104 @@ class Recipe(Schema):
         return parts, others | changed
 
 
-class Member(Schema):
+class RecipeMember(Schema):
+    """It is trained with the fusion, and kept in the fusion's model file."""
+
     recipe: Recipe
-    seeds: tuple[Annotated[int, Field(ge=0, le=2**16)], ...] = Field((0,), min_length=1, max_length=32)
-    weight: float = Field(1.0, gt=0)  # of each of its seeds in the mean
+    seeds: Seeds = (0,)
+    weight: float = Field(1.0, ge=0)  # of each of its seeds in the mean
 
 
-class Ensemble(Schema):
-    """Other recipes, each standardised by its own held-out normal scores, and fused."""
+class SystemMember(Schema):
+    """A system of the workspace, which keeps its own runs."""
 
-    name: Name
+    system: str = Field(pattern=f"^{SYSTEM_NAME}$")
+    seeds: Seeds = (0,)
+    weight: float = Field(1.0, ge=0)
+
+
+class FolderMember(Schema):
+    """A folder or zip of score files."""
+
+    folder: str
+    weight: float = Field(1.0, ge=0)
+
+
+AnyMember = RecipeMember | SystemMember | FolderMember
+
+
+def parse_member(values: object) -> AnyMember:
+    if isinstance(values, AnyMember):
+        return values
+    keys = values if isinstance(values, dict) else ()
+    kind = SystemMember if "system" in keys else FolderMember if "folder" in keys else RecipeMember
+    return kind.model_validate(values)
+
+
+def with_seeds(members: Sequence[AnyMember], seed: int) -> list[tuple[AnyMember, int]]:
+    """Each member with each of its seeds. Another seed of the fusion shares none of them."""
+    runs: list[tuple[AnyMember, int]] = []
+    for member in members:
+        if isinstance(member, FolderMember):
+            runs.append((member, 0))
+            continue
+        taken = member.seeds
+        if isinstance(member, SystemMember):
+            alike = (one for one in members if isinstance(one, SystemMember) and one.system == member.system)
+            taken = tuple(own for one in alike for own in one.seeds)
+        runs += [(member, (own + seed * (max(taken) + 1)) % 2**32) for own in member.seeds]
+    return runs
+
+
+class FusionRecipe(Schema):
+    """Other systems, each standardised by its own held-out normal scores, and fused."""
+
+    name: str = Field(pattern=f"^{SYSTEM_NAME}$", max_length=LONGEST_NAME)
     summary: str = ""
-    members: tuple[Member, ...] = Field(min_length=1, max_length=MAX_MEMBERS)
+    members: tuple[Annotated[AnyMember, BeforeValidator(parse_member)], ...] = Field(
+        min_length=1, max_length=MAX_MEMBERS
+    )
     fusion: FusionRule = "mean"
     # earned: a network counts only as far as it has learned, and is left out where it has too little to learn from.
-    weights: Literal["fixed", "earned"] = "fixed"
+    # tuned: they are searched on the development labels.
+    weights: Literal["fixed", "earned", "tuned"] = "fixed"
+    standardise: Literal["training", "test"] = "training"  # test: the test clips then influence each other's scores
     threshold: ThresholdRule = ThresholdRule()
 
     @model_validator(mode="after")
-    def _a_member_always_counts(self) -> Self:
-        if self.weights == "earned" and all(recipe.network for recipe in self.recipes):
+    def _weights_make_sense(self) -> Self:
+        weights = [member.weight for member in self.members]
+        if self.weights == "earned" and sum(bool(recipe.network) for recipe in self.recipes) == len(self.members):
             raise ValueError("weights: earned needs a member without a network, to fall back on")
+        if self.fusion != "mean" and (self.weights == "tuned" or 0 in weights):
+            raise ValueError(f"fusion: {self.fusion} uses no weights, so they can be neither tuned nor 0")
+        if not any(weights):
+            raise ValueError("at least one weight must be above 0")
         return self
 
     @property
     def recipes(self) -> list[Recipe]:
-        return [member.recipe for member in self.members]
+        """Of the members that are trained with it."""
+        return [member.recipe for member in self.members if isinstance(member, RecipeMember)]
 
-    def inputs(self, edition: Edition) -> Inputs:
-        return Inputs.joined(recipe.inputs(edition) for recipe in self.recipes)
+    def inputs(self, rules: Rules) -> Inputs:
+        return Inputs.joined([Inputs(), *(recipe.inputs(rules) for recipe in self.recipes)])
 
-    def runs(self, seed: int) -> list[tuple[Member, int]]:
-        """Each member with each of its seeds. Another seed of the ensemble shares none of them."""
-        return [
-            (member, (own + seed * (max(member.seeds) + 1)) % 2**32) for member in self.members for own in member.seeds
-        ]
+    def runs(self, seed: int) -> list[tuple[AnyMember, int]]:
+        return with_seeds(self.members, seed)
 
     def identity(self) -> object:
-        members = [(member.recipe.identity(), member.seeds, member.weight) for member in self.members]
-        rule = self.fusion if self.weights == "fixed" else (self.fusion, self.weights)
+        members = [
+            (one.recipe.identity(), one.seeds, one.weight) if isinstance(one, RecipeMember) else one.model_dump()
+            for one in self.members
+        ]
+        rule: object = self.fusion if self.weights == "fixed" else (self.fusion, self.weights)
+        rule = rule if self.standardise == "training" else (rule, self.standardise)
         return members, rule, self.threshold.changed_settings()
 
 
-AnyRecipe = Recipe | Ensemble
+AnyRecipe = Recipe | FusionRecipe
 
 
 def parse_recipe(values: dict[str, Any], origin: object) -> AnyRecipe:
-    return checked(Ensemble, values, origin) if "members" in values else checked(Recipe, values, origin)
+    return checked(FusionRecipe, values, origin) if "members" in values else checked(Recipe, values, origin)

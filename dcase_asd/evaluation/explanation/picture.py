@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dcase_asd.data.dataset import SAMPLE_RATE
 from dcase_asd.features.mel import mel_edges
+from dcase_asd.support.errors import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,11 +62,11 @@ def draw(title: str, panels: Sequence[Panel]) -> bytes:
     low, high = np.percentile(np.concatenate(levels), [1, 99.9])
     with rc_context({"text.parse_math": False, "font.size": 9}):  # a $ in a file's name is not a formula
         figure = Figure(figsize=(12, 3.3 * len(rows) + 0.5), layout="constrained")
-        figure.suptitle(title, fontweight="bold")
+        figure.suptitle(printable(title), fontweight="bold")
         for number, axes in figure.subplot_mosaic(rows).items():  # type: ignore[arg-type]
             panel = panels[int(number)]
             letters = _TITLE_LETTERS * (2 if isinstance(panel, Grid) else 1)
-            axes.set_title(textwrap.fill(panel.title, letters), loc="left")
+            axes.set_title(textwrap.fill(printable(panel.title), letters), loc="left")
             if isinstance(panel, Grid):
                 _draw_grid(axes, panel)
             else:

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dcase_asd.commands.listening import Prediction, Recording
 from dcase_asd.data.dataset import Segment
 from dcase_asd.evaluation.explanation.picture import mark_frequencies
 from dcase_asd.features.base import Array
 from dcase_asd.features.extraction import extract
 from dcase_asd.features.log_mel import LogMel
+from dcase_asd.monitoring.recordings import Recording
+from dcase_asd.monitoring.verdicts import Prediction
+from dcase_asd.support.errors import printable
 from dcase_asd.support.progress import SILENT
 from dcase_asd.support.times import clock_time
 
@@ -27,6 +29,7 @@ _TICK_SECONDS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 4
 
 def overview(recording: Recording, channel: int) -> Array:
     """A spectrogram from evenly spread stretches, shaped (columns, bands). Its size is the same for any length."""
+    assert recording.format
     rate, _, samples = recording.format
     length = min(samples, round(rate * float(np.clip(recording.seconds / _COLUMNS, *_COLUMN_SECONDS))))
     starts = np.linspace(0, samples - length, min(_COLUMNS, samples // length)).astype(int).tolist()
@@ -44,7 +47,7 @@ def draw_timelines(predictions: Sequence[Prediction], overviews: Sequence[Array]
         for above, below, prediction, levels in zip(rows[::2], rows[1::2], predictions, overviews, strict=True):
             above.sharex(below)
             above.tick_params(labelbottom=False)
-            above.set_title(f"{prediction.clip.name}: {prediction.verdict}", loc="left", fontweight="bold")
+            above.set_title(printable(f"{prediction.clip.name}: {prediction.verdict}"), loc="left", fontweight="bold")
             low, high = np.percentile(levels, [1, 99.9])
             extent = (0, prediction.windows[-1].end, 0, levels.shape[1])
             above.imshow(levels.T, "magma", aspect="auto", origin="lower", extent=extent, vmin=low, vmax=high)

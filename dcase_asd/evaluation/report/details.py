@@ -49,7 +49,7 @@ def system_detail(
     for machine, own in groupby(judged_files(system.runs[0], part, records), lambda file: file.clips.group.machine):
         files = list(own)
         distributions = [
-            distribution_chart(group_name(test_set.edition, Group(*section)), list(of_section))
+            distribution_chart(group_name(test_set.rules, Group(*section)), list(of_section))
             for section, of_section in groupby(files, lambda file: Section.of(file.clips.group))
         ]
         examples = example_rows(files, mistakes, run.dataset if run else None, part)

@@ -1,6 +1,5 @@
 """Maps of a machine type's test clips, from the embeddings that the cache already holds."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -56,8 +55,7 @@ class EmbeddingMaps:
         except UserError:
             return Maps([], "its model cannot be opened here. It may need a plug-in, which a report does not run.")
         except (NotCached, FileNotFoundError):  # another command may free the cache meanwhile
-            words = ["--recipe", self.run.system.name, "--year", self.run.dataset.name, "--seed", str(self.run.seed)]
-            command = f"dcase-asd embed {shlex.join(words)} --output DIR"
+            command = f"{self.run.command('embed')} --output DIR"
             return Maps([], f"the cache does not hold its embeddings. This command computes them: {command}")
 
     @cached_property
@@ -68,7 +66,7 @@ class EmbeddingMaps:
         section = Section.of(file.clips.group)
         path = self._saved_models[section].path
         if path not in self._detectors:
-            model = load_model(path, "cpu", self.records[section])
+            model = load_model(path, "cpu")
             self._detectors[path] = model.detectors_for(section)[0].for_export()
         return self._detectors[path]
 
@@ -82,7 +80,7 @@ class EmbeddingMaps:
         embeddings = ClipStages("cpu", SILENT, self.cache).embeddings(self._detector(files[0]), segments, groups)
         points, shares = principal_components(embeddings)
         kinds = [(file.domain(clip), bool(file.clips.anomalous[clip])) for file, clip in chosen]
-        name = group_name(dataset.edition, Group(*groups[0][:2])) if names_section else groups[0].machine
+        name = group_name(dataset.rules, Group(*groups[0][:2])) if names_section else groups[0].machine
         return map_chart(f"Embeddings of {name}", points, kinds, shares)
 
 

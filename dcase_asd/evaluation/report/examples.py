@@ -73,7 +73,7 @@ def _score_text(file: JudgedFile, clip: int) -> str:
 
 def _sound(dataset: Dataset, part: Part, file: JudgedFile, name: str) -> Sound | None:
     clip = next(clip for clip in dataset.test_clips(part)[file.clips.group] if clip.name == name)
-    if clip.rate == 0:
+    if not dataset.has_audio:
         return None
     segment = dataset.segment(clip)
     return Sound(Section.of(clip), segment.file, segment.start, segment.stop)

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from dcase_asd.challenge.editions import Domain, Part, Section
 from dcase_asd.detection.records import AnyRecord
-from dcase_asd.detection.thresholds import Threshold
+from dcase_asd.detection.thresholds import Decision, Threshold
 from dcase_asd.evaluation.records import LabelledScores, RunResult
 
 
@@ -17,8 +18,12 @@ class JudgedFile:
 
     clips: LabelledScores
     threshold: Threshold | None = None  # None for outside systems, and before the decisions are written
-    taken_for_target: frozenset[str] = frozenset()  # clips by name
-    no_verdict: Mapping[str, str] = field(default_factory=dict)  # the cause, by the name of each clip without one
+    decisions: Mapping[str, Decision] = field(default_factory=dict)  # by the clips' names
+
+    @cached_property
+    def no_verdict(self) -> dict[str, str]:
+        """The cause, by the name of each clip without one."""
+        return {name: one.cause or "" for name, one in self.decisions.items() if one.anomalous is None}
 
     def domain(self, clip: int) -> Domain | None:
         """The true domain."""
@@ -26,14 +31,11 @@ class JudgedFile:
 
     def threshold_domain(self, clip: int) -> Domain | None:
         """Whose threshold judged the clip, if each domain has its own."""
-        if self.threshold is None or self.threshold.target is None:
-            return None
-        return "target" if self.clips.names[clip] in self.taken_for_target else "source"
+        return self.decisions[self.clips.names[clip]].domain if self.decisions else None
 
     def threshold_value(self, clip: int) -> float | None:
-        if self.threshold is None or self.clips.names[clip] in self.no_verdict:
-            return None
-        return self.threshold.of_domain(self.threshold_domain(clip)).value
+        decision = self.decisions.get(self.clips.names[clip])
+        return decision.threshold if decision and decision.anomalous is not None else None
 
     def ordinary_normal_clip(self, domain: Domain | None) -> int | None:
         """The normal clip with the median score among those that raised no alarm, if possible of this domain."""
@@ -49,11 +51,9 @@ class JudgedFile:
 
 def judged_files(result: RunResult, part: Part, models: Mapping[Section, AnyRecord]) -> list[JudgedFile]:
     def judged(clips: LabelledScores) -> JudgedFile:
-        if result.run is None:
+        if result.run is None or clips.decisions is None:
             return JudgedFile(clips)
-        section, notes = Section.of(clips.group), result.run.clip_notes(part, clips.group)
-        threshold = None if clips.decisions is None else models[section].thresholds[section]
-        withheld = {} if result.run.dataset.edition.is_challenge else notes.no_verdict  # an edition decides every clip
-        return JudgedFile(clips, threshold, frozenset(notes.target), withheld)
+        threshold = models[Section.of(clips.group)].thresholds[Section.of(clips.group)]
+        return JudgedFile(clips, threshold, result.run.decisions(part, clips.group, threshold))
 
     return [judged(section.clips) for section in result.sections]

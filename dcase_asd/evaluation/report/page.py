@@ -96,7 +96,7 @@ def _machine_part(test_set: TestSet, machine: str, details: Sequence[SystemDetai
     for detail in present:
         for file in detail.machines[machine].files:
             curves.setdefault(file.clips.group, {})[detail.place] = (detail.name, file.clips)
-    charts = [roc_chart(group_name(test_set.edition, group), own) for group, own in curves.items()]
+    charts = [roc_chart(group_name(test_set.rules, group), own) for group, own in curves.items()]
     sections = tables.section_table(test_set, [detail.system for detail in present], machine)
     return MachinePart(machine, sections, charts, present)
 

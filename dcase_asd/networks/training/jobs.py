@@ -1,6 +1,7 @@
 """One network to train, and the folder that keeps its checkpoint and then its result. No torch."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from dcase_asd.features.feature_set import FeatureSet
 from dcase_asd.networks.specs import NetworkSpec, Shape
 from dcase_asd.networks.training.settings import Epoch, Training
 from dcase_asd.support.errors import UserError
-from dcase_asd.support.files import write_atomically
+from dcase_asd.support.files import digest, fingerprint, write_atomically
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -48,13 +49,20 @@ class Snapshot(NamedTuple):
 
     def save(self, path: Path) -> None:
         header = {"history": [epoch.model_dump() for epoch in self.history], "step": self.step}
+        header["checksum"] = fingerprint(header, arrays_digest(self.arrays))
         write_atomically(path, safetensors.numpy.save(self.arrays, {"training": json.dumps(header)}))
 
     @classmethod
-    def load(cls, path: Path) -> "Snapshot":
-        with safetensors.safe_open(path, framework="np") as file:
-            header = json.loads(file.metadata()["training"])
-        return cls(safetensors.numpy.load_file(path), [Epoch(**epoch) for epoch in header["history"]], header["step"])
+    def load(cls, path: Path) -> "Snapshot | None":
+        """None if the file is missing or damaged."""
+        try:
+            with safetensors.safe_open(path, framework="np") as file:
+                header = json.loads(file.metadata()["training"])
+            arrays, checksum = safetensors.numpy.load_file(path), header.pop("checksum", None)
+            snapshot = cls(arrays, [Epoch(**epoch) for epoch in header["history"]], header["step"])
+        except (FileNotFoundError, safetensors.SafetensorError, KeyError, TypeError, ValueError):
+            return None
+        return snapshot if checksum in (None, fingerprint(header, arrays_digest(arrays))) else None
 
 
 @dataclass(frozen=True)
@@ -76,3 +84,9 @@ class Job:
 
 def result_path(folder: Path) -> Path:
     return folder / "network.safetensors"
+
+
+def arrays_digest(arrays: Mapping[str, NDArray[Any]]) -> str:
+    return fingerprint(
+        {name: (array.shape, array.dtype.name, digest(array.tobytes())) for name, array in arrays.items()}
+    )

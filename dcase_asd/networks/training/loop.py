@@ -180,8 +180,8 @@ class Trainer:
         Snapshot(_arrays(tensors), self.history, self._steps_done).save(self.job.checkpoint)
 
     def _resume(self) -> bool:
-        """False if there is no checkpoint, or only one of an earlier release."""
-        snapshot = Snapshot.load(self.job.checkpoint) if self.job.checkpoint.exists() else None
+        """False if there is no checkpoint, or only a damaged one or one of an earlier release."""
+        snapshot = Snapshot.load(self.job.checkpoint)
         if snapshot is None or "random" not in snapshot.arrays:
             return False
         groups: dict[str, dict[str, Tensor]] = {"kept": {}, "optimiser": {}}

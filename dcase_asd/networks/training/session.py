@@ -1,9 +1,8 @@
 """What the ways of training side by side share: progress, failures, and stopping between two steps."""
 
-import signal
 import threading
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Generator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -61,31 +60,3 @@ class Session:
     def _count(self, job: Job, share: float) -> None:
         self._shares_done[job.folder] = share
         self.overall.update(sum(self._shares_done.values()))
-
-
-@contextmanager
-def interruption_deferred() -> Iterator[threading.Event]:
-    """Ctrl-C and SIGTERM only set the event, and interrupt at the end. A second one interrupts at once.
-
-    A step that is broken off in the middle leaves no state that could be saved.
-    """
-    stop = threading.Event()
-
-    def on_signal(*_: object) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
-
-    is_main = threading.current_thread() is threading.main_thread()
-    signs = [
-        s for s in (signal.SIGINT, signal.SIGTERM) if is_main and signal.getsignal(s) is signal.default_int_handler
-    ]
-    try:
-        for sign in signs:
-            signal.signal(sign, on_signal)
-        yield stop
-    finally:
-        for sign in signs:
-            signal.signal(sign, signal.default_int_handler)
-    if stop.is_set():
-        raise KeyboardInterrupt

@@ -36,7 +36,7 @@ Augmentation = Annotated[Mixup | SpecAugment | Noise, Field(discriminator="kind"
 
 
 class Training(Settings):
-    format_1_values: ClassVar[dict[str, Any]] = {"target_held_out": 0}
+    unkeyed_values: ClassVar[dict[str, Any]] = {"target_held_out": 0}
 
     epochs: int = Field(100, ge=1, le=100_000)
     batch_size: int = Field(32, ge=2, le=2**16)

@@ -8,10 +8,11 @@ import torch
 
 from dcase_asd.networks.specs import NetworkSpec
 from dcase_asd.networks.training.jobs import Job
-from dcase_asd.networks.training.session import Session, interruption_deferred
+from dcase_asd.networks.training.session import Session
 from dcase_asd.networks.training.streams import train_on_streams
 from dcase_asd.networks.training.workers import WorkerPool, can_be_sent
 from dcase_asd.support.devices import torch_threads
+from dcase_asd.support.interruption import interruption_deferred
 from dcase_asd.support.parallel import core_count
 from dcase_asd.support.progress import Progress
 
