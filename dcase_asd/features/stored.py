@@ -19,7 +19,7 @@ _POOL = "If the rows are frames, pool them with --set features.pooling=mean or m
 _TRANSPOSE = "Save them as (frames, size), and add --set features.pooling=mean."
 _SAMPLED_CLIPS = 32
 _FEWEST_FRAMES, _FEWEST_VALUES = 4, 16
-_MOST_BANDS = 64  # of any encoder with at least as many values in each
+_MOST_BANDS = {64: 64, 256: 16}  # by the least number of values in each; no encoder or spectrum has more
 
 
 class StoredEmbeddings(Features):
@@ -82,7 +82,7 @@ def _axis_of_time(embeddings: Floats) -> str | None:
     if size >= _FEWEST_VALUES and rows >= _FEWEST_VALUES and _are_moments(embeddings.transpose(0, 2, 1)):
         return "columns"
     # An encoder marks each token with its position, which gives each row a look of its own, as a band has.
-    return "rows" if min(rows, size) > _MOST_BANDS else None
+    return "rows" if any(size >= least and rows > most for least, most in _MOST_BANDS.items()) else None
 
 
 def _are_moments(embeddings: Floats) -> bool:
