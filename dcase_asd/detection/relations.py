@@ -4,11 +4,14 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dcase_asd.challenge.metrics import Floats
 from dcase_asd.data.dataset import Clip
+from dcase_asd.detection.halving import neighbourhoods
 from dcase_asd.features.profile import Profile, SoundProfile, sounds
 
 Pair = tuple[int, int]  # positions of two clips, the smaller first
@@ -22,7 +25,7 @@ _FEWEST_SHARED_LANDMARKS = 3
 _MOST_CLIPS_WITH_A_LANDMARK = 64  # more means a sound that repeats exactly, such as a generated tone
 _COMPARED_NEIGHBOUR, _FAR_CLOSER = 8, 0.55
 _LARGEST_NAMED_SHARE = 1 / 6
-_ROWS_PER_BLOCK = 512
+_ROWS_PER_BLOCK, _MOST_COMPARED = 128, 4000
 
 
 def copies(profiles: Sequence[Profile]) -> set[Pair]:
@@ -47,12 +50,7 @@ def _same_embeddings(values: Floats) -> set[Pair]:
 
 
 def _closer_than(points: Floats, limits: Floats) -> set[Pair]:
-    return {
-        (first + row, other)
-        for first, distances in _distances(points)
-        for row, other in np.argwhere(distances < limits[first : first + len(distances), None]).tolist()
-        if first + row < other
-    }
+    return {pair for block in _distances(points) for pair in block.closer_than(limits[block.rows, None])}
 
 
 def overlaps(profiles: Sequence[SoundProfile]) -> set[Pair]:
@@ -80,11 +78,9 @@ def near_twins(profiles: Sequence[Profile]) -> set[Pair]:
     if len(profiles) <= 2 * _COMPARED_NEIGHBOUR:
         return set()
     pairs = set()
-    for first, distances in _distances(_outlines(profiles)):
-        usual = np.partition(distances, _COMPARED_NEIGHBOUR, axis=1)[:, _COMPARED_NEIGHBOUR, None]
-        for row, other in np.argwhere(distances < _FAR_CLOSER * usual).tolist():
-            if first + row != other:
-                pairs.add((min(first + row, other), max(first + row, other)))
+    for block in _distances(_outlines(profiles)):
+        usual = np.partition(block.distances, _COMPARED_NEIGHBOUR, axis=1)[:, _COMPARED_NEIGHBOUR, None]
+        pairs |= block.closer_than(_FAR_CLOSER * usual)
     return pairs
 
 
@@ -115,10 +111,24 @@ def _outlines(profiles: Sequence[Profile]) -> Floats:
     return np.array([profile.outline for profile in profiles], np.float64)
 
 
-def _distances(points: Floats) -> Iterator[tuple[int, Floats]]:
-    """The root mean square difference between all points, in blocks of rows. Each comes with its first row."""
+class _Block(NamedTuple):
+    rows: NDArray[np.intp]
+    columns: NDArray[np.intp]
+    distances: Floats  # (rows, columns)
+
+    def closer_than(self, limits: Floats) -> set[Pair]:
+        """:param limits: (rows, 1)."""
+        rows, columns = np.nonzero(self.distances < limits)
+        pairs = zip(self.rows[rows].tolist(), self.columns[columns].tolist(), strict=True)
+        return {(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]}
+
+
+def _distances(points: Floats) -> Iterator[_Block]:
+    """The root mean square difference between all points that may be close."""
     points = (points - points.mean(axis=0)) / np.sqrt(points.shape[1])
     norms = np.square(points).sum(axis=1)
-    for first in range(0, len(points), _ROWS_PER_BLOCK):
-        rows = slice(first, first + _ROWS_PER_BLOCK)
-        yield first, np.sqrt((norms[rows, None] + norms - 2 * points[rows] @ points.T).clip(0))
+    for columns in neighbourhoods(points, _MOST_COMPARED):
+        across = -2 * points[columns].T
+        for first in range(0, len(columns), _ROWS_PER_BLOCK):
+            rows = columns[first : first + _ROWS_PER_BLOCK]
+            yield _Block(rows, columns, np.sqrt((points[rows] @ across + norms[rows, None] + norms[columns]).clip(0)))

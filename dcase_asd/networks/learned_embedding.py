@@ -13,12 +13,15 @@ _CLIPS_PER_COMPONENT = 20  # with more components, the network would learn their
 _MOST_VALUES = 2**25  # of the clips from which the whitening is estimated
 _EIGENVALUE_FLOOR = 0.1  # directions in which the clips hardly vary hold mostly noise, and are not blown up
 _LEAST_REACH, _MOST_REACH = 1 / 30, 7 / 30  # half the length of a swapped run, as a share of all values
+# The least and the most of a bump's height, in spreads of a value, and of its radii, as shares of the rows and columns.
+_HEIGHT, _ROW_RADIUS, _COLUMN_RADIUS = (0.4, 1.7), (0.025, 0.2), (0.125, 1.125)
 
 
 class LearnedEmbedding(Network):
     mean: Tensor  # (values,)
     whitening: Tensor  # (values, components)
     used: Tensor  # how many of the components are not always zero
+    spread: Tensor  # of a typical value
 
     def __init__(self, spec: LearnedEmbeddingSpec, shape: Shape) -> None:
         super().__init__()
@@ -31,7 +34,9 @@ class LearnedEmbedding(Network):
         self.register_buffer("mean", torch.zeros(values))
         self.register_buffer("whitening", torch.zeros(values, sizes[0]))
         self.register_buffer("used", torch.ones(()))
-        self.swap_share = spec.swap_share
+        if spec.bump_share:
+            self.register_buffer("spread", torch.ones(()))
+        self.swap_share, self.bump_share = spec.swap_share, spec.bump_share
         self.layers = nn.Sequential()
         for inputs, outputs in zip(sizes, spec.hidden, strict=False):
             self.layers.extend([nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ReLU()])
@@ -48,25 +53,46 @@ class LearnedEmbedding(Network):
         self.mean.copy_(values.mean(dim=0))
         self.whitening.copy_(_whitening(values - values.mean(dim=0), self.whitening.shape[1]))
         self.used.copy_(self.whitening.any(dim=0).sum())
+        if self.bump_share:
+            self.spread.copy_(values.std(dim=0).mean())
 
     def embed(self, batch: Batch) -> Tensor:
-        return self.layers(self._whitened(batch))
+        return self.layers(self._whitened(self._values(batch)))
 
     def loss(self, batch: Batch) -> Tensor:
-        """Some clips get a run of another clip's values, and must be told from intact ones: a made-up fault."""
-        values = self._whitened(batch)
+        """Some clips get a made-up fault, and must be told from intact ones."""
+        values = self._values(batch)
         chosen, centre, reach = torch.rand(3, len(values), 1, device=values.device)
+        faulty = chosen < (self.swap_share + self.bump_share) * self.training
         swapped = chosen < self.swap_share * self.training
-        places = torch.arange(values.shape[1], device=values.device) / self.used
-        in_run = swapped & ((places - centre).abs() < _LEAST_REACH + reach * (_MOST_REACH - _LEAST_REACH))
-        classes = torch.cat([batch.classes * ~swapped, batch.classes * swapped], dim=1)
-        return self.head(self.layers(torch.where(in_run, values.roll(2, 0), values)), classes)
+        if self.bump_share:
+            values = values + (faulty & ~swapped) * self.spread * _bumps(batch.windows[:, self.rows]).flatten(1)
+        values = self._whitened(values)
+        if self.swap_share:
+            places = torch.arange(values.shape[1], device=values.device) / self.used
+            in_run = swapped & ((places - centre).abs() < _LEAST_REACH + reach * (_MOST_REACH - _LEAST_REACH))
+            values = torch.where(in_run, values.roll(2, 0), values)
+        return self.head(self.layers(values), torch.cat([batch.classes * ~faulty, batch.classes * faulty], dim=1))
 
-    def _whitened(self, batch: Batch) -> Tensor:
-        return (self._values(batch) - self.mean) @ self.whitening
+    def _whitened(self, values: Tensor) -> Tensor:
+        return (values - self.mean) @ self.whitening
 
     def _values(self, batch: Batch) -> Tensor:
         return batch.windows[:, self.rows].flatten(1)
+
+
+def _bumps(like: Tensor) -> Tensor:
+    """A bell of random height, place and size for each clip; both are shaped (clips, rows, columns)."""
+
+    def between(low: float, high: float) -> Tensor:
+        return low + (high - low) * torch.rand(len(like), 1, device=like.device)
+
+    def bell(size: int, radius: tuple[float, float]) -> Tensor:
+        offsets = torch.arange(size, device=like.device) - between(0, size - 1)
+        return (-0.5 * (offsets / (size * between(*radius))).square()).exp()
+
+    rows = between(*_HEIGHT) * bell(like.shape[1], _ROW_RADIUS)
+    return rows[:, :, None] * bell(like.shape[2], _COLUMN_RADIUS)[:, None]
 
 
 def _whitening(centred: Tensor, components: int) -> Tensor:

@@ -181,7 +181,8 @@ class LearnedEmbeddingSpec(ClassifierSpec):
     loss: Loss = "sub-cluster-adacos"
     sub_clusters: int = Field(4, ge=2, le=256)
     scale: float | None = Field(8.0, gt=0)  # of the cosines; null is the loss's own
-    swap_share: float = Field(0.25, ge=0, le=1)  # of the training clips, which get a made-up fault
+    swap_share: float = Field(0.25, ge=0, le=1)  # of the training clips, which get a run of another clip's values
+    bump_share: float = Field(0.0, ge=0, le=1)  # which get a smooth bump instead. Both are made-up faults
 
     def build(self, shape: Shape) -> "Network":
         from dcase_asd.networks.learned_embedding import LearnedEmbedding

@@ -10,7 +10,7 @@ from dcase_asd import UserError, run
 from dcase_asd.data.audio import read_audio
 from dcase_asd.data.dataset import Segment
 from dcase_asd.detection import relations
-from dcase_asd.features.profile import ProfileFeatures, SoundProfile
+from dcase_asd.features.profile import EmbeddingProfile, ProfileFeatures, SoundProfile
 from tests.helpers import tone, write_audio
 
 
@@ -72,3 +72,9 @@ def test_clips_that_all_overlap_give_no_threshold():
         write_audio(f"cuts/{number}.wav", long[3001 * number :][:80000])
     with pytest.raises(UserError, match="all overlap"):
         run("spectral-knn", "pump", "cuts")
+
+
+def test_copies_are_found_among_more_clips_than_are_compared_at_once():
+    values = np.random.default_rng(0).standard_normal((9000, 1, 20)).astype(np.float32)
+    values[-200:] = values[:200]
+    assert relations.copies([*map(EmbeddingProfile.of, values)]) == {(n, 8800 + n) for n in range(200)}

@@ -124,3 +124,23 @@ def test_k_averages_the_nearest_distances():
     for k, expected in ((1, 1), (2, 1.5), (9, 2)):
         scorer = NearestNeighbour(distance="euclidean", k=k)
         assert scorer.score(scorer.fit(references), np.array([[[2.0]]])) == pytest.approx([expected])
+
+
+def test_a_halved_bank_scores_nearly_as_a_whole_one_and_keeps_a_rare_sound():
+    random = np.random.default_rng(0)
+    modes = random.normal(0, 10, (9, 2, 12))
+    embeddings = modes[np.r_[random.integers(8, size=1000), 8, 8, 8]] + random.normal(size=(1003, 2, 12))
+    queries = np.r_[modes, modes[:1] + 9] + random.normal(size=(10, 2, 12))
+    bank, folds = Bank(embeddings, np.zeros(1003, bool), {}, 0), np.arange(1003) % 5
+    results = []
+    for largest in (None, 300):
+        scorer = NearestNeighbour(
+            distance="euclidean", per_band=True, k=2, density="ratio", most_density=3, largest_bank=largest
+        )
+        state, held_out = scorer.fit_with_held_out(bank, [Split(folds == fold, folds == fold) for fold in range(5)])
+        results.append((scorer.score(state, queries), np.quantile(held_out, [0.1, 0.5, 0.9]), "border" in state))
+    (whole, whole_held_out, _), (halved, halved_held_out, is_halved) = results
+    assert is_halved
+    np.testing.assert_allclose(halved[:9], whole[:9], rtol=0.3)
+    np.testing.assert_allclose(halved_held_out, whole_held_out, rtol=0.1)
+    assert halved[9] > 3 * halved[:9].max()

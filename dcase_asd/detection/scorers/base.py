@@ -65,6 +65,10 @@ class Scorer(Component):
             scores[split.scored] = own
         return scores
 
+    def small_change(self, usual: float) -> float:
+        """A rise above the usual score that means little, however steady the scores. An event takes several."""
+        return 0.0
+
     def domain_method(self) -> str | None:
         """What it does about the target domain, for meta.yaml."""
         return None

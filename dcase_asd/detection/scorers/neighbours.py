@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from dcase_asd.detection.halving import Cut
 from dcase_asd.detection.scorers.base import Bank, Scorer, Scores, Split
 from dcase_asd.detection.scorers.nearest_others import Neighbours, Values, nearest_kept, nearest_others
 from dcase_asd.features.base import Embeddings
@@ -22,6 +23,8 @@ _SMALLEST_TILE = 16  # values
 _SPARE_NEIGHBOURS = 3  # take the place of those that a fold leaves out
 _QUERIES_PER_BLOCK = 32  # so that memory grows only linearly with the bank
 _FEWEST_FOR_SMOTE = 3
+_FEWEST_IN_A_PART = 16
+_SMALL_SHARE = 0.04
 
 
 class NearestNeighbour(Scorer):
@@ -38,6 +41,11 @@ class NearestNeighbour(Scorer):
     density_neighbours: int = Field(4, ge=1, le=1024)
     # ratio: pull each density towards the median by the neighbours' share of the bank, in which it is not local at all
     density_shrinkage: bool = False
+    least_density: float = Field(0.0, ge=0)  # ratio: a band in which the clips hardly differ counts as this wide
+    # ratio: as a multiple of the median. A lone odd clip's would be so wide that every fault looks close to it.
+    most_density: float | None = Field(None, ge=1)
+    # A larger bank is halved into alike clips, again if need be, and a clip is matched within its part.
+    largest_bank: int | None = Field(None, ge=64)
     logarithm: bool = False  # of the score. It changes no ranking, but tames a long tail before a fusion
 
     @model_validator(mode="after")
@@ -47,22 +55,31 @@ class NearestNeighbour(Scorer):
         return self
 
     def fit(self, bank: Bank) -> State:
-        return self._fit(self._references(bank), bank, ())[0]
+        return (
+            self._fit_in_parts(bank, ())[0]
+            if self.references == "all"
+            else self._fit(self._references(bank), bank, ())[0]
+        )
 
     def fit_with_held_out(self, bank: Bank, splits: Sequence[Split]) -> tuple[State, Scores]:
         """The folds share one search for neighbours, unless each has references of its own."""
         if self.references != "all":
             return super().fit_with_held_out(bank, splits)
-        return self._fit(bank.embeddings, bank, splits)
+        return self._fit_in_parts(bank, splits)
 
     def score(self, state: State, embeddings: Embeddings) -> Scores:
+        if "border" in state:
+            return np.concatenate([self.score(part_for(state, one), one[None]) for one in embeddings])
         count = min(self.k, int(np.isfinite(state["shift"][0]).sum()))
 
         def nearest(block: Embeddings) -> Values:
             distances = self.band_distances(state, block)
-            return (
-                distances.min(axis=2) if count == 1 else np.partition(distances, count - 1)[:, :, :count].mean(axis=2)
-            )
+            if count != 2:
+                return distances.min(axis=2) if count == 1 else np.partition(distances, count - 1)[..., :count].mean(2)
+            at = distances.argmin(axis=2)[..., None]  # several times faster than a partition
+            least = np.take_along_axis(distances, at, axis=2)[..., 0]
+            np.put_along_axis(distances, at, np.inf, axis=2)
+            return (least + distances.min(axis=2)) / 2
 
         blocks = np.array_split(embeddings, -(-len(embeddings) // _QUERIES_PER_BLOCK))
         scores = np.concatenate([nearest(block) for block in blocks], axis=1).mean(axis=0, dtype=np.float64)
@@ -83,6 +100,11 @@ class NearestNeighbour(Scorer):
         distances -= state["shift"][:, None]
         return distances
 
+    def small_change(self, usual: float) -> float:
+        if self.logarithm:
+            return _SMALL_SHARE
+        return _SMALL_SHARE * (max(usual, 1.0) if self.density == "ratio" else abs(usual))
+
     def describe(self) -> str:
         density = "" if self.density == "none" else f" with local density ({self.density})"
         return f"{'per-band ' if self.per_band else ''}{self.distance} nearest neighbour{density}"
@@ -90,6 +112,24 @@ class NearestNeighbour(Scorer):
     def domain_method(self) -> str | None:
         methods = {"kmeans": "k-means of the source domain beside all target clips", "smote": "SMOTE"}
         return methods.get(self.references, None if self.density == "none" else "local density normalisation")
+
+    def _fit_in_parts(self, bank: Bank, splits: Sequence[Split]) -> tuple[State, Scores]:
+        if len(bank.embeddings) <= (self.largest_bank or np.inf):
+            return self._fit(bank.embeddings, bank, splits)
+        points = bank.embeddings.reshape(len(bank.embeddings), -1)
+        cut = Cut.of(points)
+        is_above = cut.heights(points) > 0
+        halves = {"below": np.flatnonzero(~is_above), "above": np.flatnonzero(is_above)}
+        kept = [np.ones(len(points), bool), *(~split.left_out for split in splits)]
+        if min(own[rows].sum() for own in kept for rows in halves.values()) < _FEWEST_IN_A_PART:
+            return self._fit(bank.embeddings, bank, splits)
+        state, scores = {"direction": cut.direction, "border": np.array([cut.border])}, np.zeros(len(points))
+        for name, rows in halves.items():
+            half = bank._replace(embeddings=bank.embeddings[rows], is_target=bank.is_target[rows])
+            folds = [Split(one.scored[rows], one.left_out[rows]) for one in splits if one.scored[rows].any()]
+            own, scores[rows] = self._fit_in_parts(half, folds)
+            state |= {f"{name}/{key}": array for key, array in {**own, "rows": rows}.items()}
+        return state, scores
 
     def _fit(self, references: Embeddings, bank: Bank, splits: Sequence[Split]) -> tuple[State, Scores]:
         state = _centred(self._points(references))
@@ -121,13 +161,15 @@ class NearestNeighbour(Scorer):
         if self.density == "variance-minimisation":
             of_nearest = np.take_along_axis(densities, neighbours.numbers[:, kept, 0], axis=1)
             return 1, _slope(of_nearest, distances[:, kept, 0]) * density
-        typical = np.maximum(np.median(density, axis=1, keepdims=True), _LEAST_DISTANCE)
+        typical = np.maximum(np.median(density, axis=1, keepdims=True), max(self.least_density, _LEAST_DISTANCE))
         if self.density == "domain":
             of_target = np.median(density[:, is_target[kept]], axis=1, keepdims=True) if is_target[kept].any() else 0
             return 1 / np.where(is_target[kept], np.maximum(of_target, typical), typical), 0
         strength = 1 - min(1, self.density_neighbours / density.shape[1]) if self.density_shrinkage else 1
         # Duplicate clips have no distance between them, and would make every other clip look remote.
-        return 1 / (typical * np.maximum(density / typical, 0.1) ** strength), 0
+        return 1 / np.maximum(
+            typical * np.clip(density / typical, 0.1, self.most_density) ** strength, self.least_density
+        ), 0
 
     def _bands(self, embeddings: Embeddings) -> Embeddings:
         """Shaped (bands, clips, size)."""
@@ -182,6 +224,16 @@ class TiledNeighbour(NearestNeighbour):
         for band, tile in zip(bands, tiles, strict=True):
             band[:, : tile[0].size] = tile.reshape(clips, -1)
         return bands
+
+
+def part_for(state: State, embedding: Embeddings) -> State:
+    """The part of a halved bank that one clip is matched with. Its `rows` are its references' places in the bank."""
+    rows = None
+    while "border" in state:
+        side = "above/" if Cut(state["direction"], state["border"][0]).heights(embedding.ravel()) > 0 else "below/"
+        state = {name.removeprefix(side): array for name, array in state.items() if name.startswith(side)}
+        rows = state["rows"] if rows is None else rows[state["rows"]]
+    return {**state, "rows": np.arange(state["norms"].shape[1]) if rows is None else rows}
 
 
 def _centred(points: Points) -> dict[str, NDArray[Any]]:
