@@ -11,6 +11,7 @@ from benchmarks.bench import Bench
 
 WORKS: dict[str, Callable[[Bench], None]] = {
     "features": scale.features,
+    "first-run": scale.first_run,
     "memory": scale.memory,
     "fusion": scale.fusion,
     "long": scale.long,

@@ -10,6 +10,22 @@ def features(bench: Bench) -> None:
     show("Log-mel features from WAV files, per clip", f"{ours * 1e3:.2f} ms", against=against)
 
 
+def first_run(bench: Bench) -> None:
+    data = bench.data(2023)
+    theirs = min(
+        module("benchmarks.plain_script", data / "dev_data").seconds for _ in range(2)
+    )  # librosa compiles once
+    bench.empty_workspace()
+    ours = bench.command("run", "--recipe", "spectral-knn", "--year", 2023, "--data", data / "dev_data")
+    against = f"A plain script {theirs:.1f} s: {theirs / ours.seconds:.1f}x"
+    show(
+        "`spectral-knn`, seven machine types, from WAV files to the leaderboard",
+        f"{ours.seconds:.1f} s",
+        ours.peak_gb,
+        against,
+    )
+
+
 def memory(bench: Bench) -> None:
     for clips in (1000, 10_000):
         bench.fresh_workspace(2023, bench.data(2023, ("fan",), clips, clips // 5))

@@ -1,16 +1,11 @@
-summary: The nearest normal clip in six spectral views, fused with a small embedding learned from one of them
+summary: spectral-knn, fused with a small embedding that is learned from the modulation spectrum
 members:
-  - recipe:
-      name: modulation-knn
-      model_per: section
-      features: {kind: spectral-views, modulation: true, cancel_far: auto}
-      scorer:
-        {kind: knn, distance: euclidean, per_band: true, density: ratio, density_neighbours: 1, density_shrinkage: true}
+  - recipe: spectral-knn
   - recipe:
       name: learned-embedding
       model_per: edition
-      features: {kind: spectral-views, modulation: true, cancel_far: auto}
-      network: {kind: learned-embedding, rows: [32, 40]}  # the modulation spectrum
+      features: {kind: sound-views, cancel_far: auto}
+      network: {kind: learned-embedding, rows: [0, 8]}  # the modulation spectrum
       training:
         epochs: 20
         batch_size: 128
@@ -19,7 +14,7 @@ members:
         warmup_share: 0.3
         weight_decay: 0.01
         mixup_share: 0.5
-      scorer: {kind: knn, distance: cosine, per_section: true, density: domain, logarithm: true}
+      scorer: {kind: knn, distance: cosine, per_section: true, density: domain, logarithm: true, largest_bank: 4000}
     seeds: [0, 1]
     weight: 0.5
 weights: earned

@@ -80,3 +80,16 @@ def own_recordings(folder="recordings", seconds=0.5):
 def command(*arguments, **options):
     """Run the command line in a process of its own."""
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
+
+
+def hum(seconds, seed=1, faults=(), rate=16000):
+    """With a whistle from each fault's start to its end."""
+    sound = tone(200, seconds, rate, seed=seed)
+    for start, end in faults:
+        whistle = tone(3000, end - start, rate, noise=0) / 4
+        sound[round(start * rate) :][: len(whistle)] += whistle
+    return sound
+
+
+def event_times(prediction):
+    return [(event.start, event.end) for event in prediction.events]

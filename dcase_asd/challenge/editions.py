@@ -72,6 +72,7 @@ class Rules(Schema):
     is_editable: ClassVar[bool]  # the user chooses the clips, and so can remove copies and hidden faults
     follows_in_time: ClassVar[bool]  # test clips come from later recordings, and not from those of the training clips
     decides_every_clip: ClassVar[bool]  # even one that the model cannot judge
+    hears_all: ClassVar[bool]  # a recipe may use every channel and the whole band; an edition has rules for both
     exports_models: ClassVar[bool]  # models are made to be taken elsewhere, so each threshold gets a whole file
 
     name: str
@@ -134,6 +135,7 @@ class OwnRules(Rules):
     is_editable = True
     follows_in_time = True
     decides_every_clip = False
+    hears_all = True
     exports_models = True
 
     origin: Literal["own"] = "own"
@@ -154,6 +156,7 @@ class Edition(Rules):
     is_editable = False
     follows_in_time = False
     decides_every_clip = True
+    hears_all = False
     exports_models = False
 
     # Where the rules come from. "assumed": from the data and the latest known year. "user": from an edition file.

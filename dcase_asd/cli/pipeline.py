@@ -79,10 +79,12 @@ def threshold(options: RecipeOptions) -> None:
     Example:
       dcase-asd threshold --recipe lenet-mixup --year 2021 --set threshold.quantile=0.95
     """
-    from dcase_asd.cli.summaries import print_decisions
+    from dcase_asd.cli.summaries import print_decisions, print_other_values
     from dcase_asd.commands.run import threshold
 
-    print_decisions(*call_step(threshold, options))
+    run, decisions = call_step(threshold, options)
+    print_decisions(run, decisions)
+    print_other_values(run, decisions)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -18,12 +18,8 @@ from dcase_asd.cli.options import (
     call_step,
 )
 from dcase_asd.support.options import takes
-from dcase_asd.support.times import clock_time
 
-if TYPE_CHECKING:
-    from dcase_asd.monitoring.verdicts import Prediction, Window
-
-_EVENT_STATUS = 3  # 1 is an error, and 2 a wrong option
+_EVENT_STATUS, _UNHEARD_STATUS = 3, 4  # 1 is an error, and 2 a wrong option
 
 ModelOption = Annotated[
     Path | None, typer.Option("--model", metavar="FILE", help="A saved model, or a folder of them. Needs no workspace.")
@@ -51,14 +47,26 @@ class ModelOptions:
 
 @dataclass(frozen=True)
 class PredictOptions(ModelOptions):
-    clips: Annotated[list[Path], typer.Argument(metavar="CLIP_OR_FOLDER...", help="Audio files, or folders of them.")]
+    clips: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="CLIP_OR_FOLDER...", help="Audio files, folders of them, or - for WAV on standard input."
+        ),
+    ]
     as_json: JsonOption = False
     csv: Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Write a row for each window.")] = None
     plot: Annotated[Path | None, typer.Option("--plot", metavar="PNG", help="Draw the score over time.")] = None
     windows: Annotated[bool, typer.Option("--windows", help="Print every window, and not only the events.")] = False
     alarms_per_day: Annotated[float, typer.Option(metavar="N", help="The false events to allow in a day.")] = 1.0
+    match_level: Annotated[
+        bool, typer.Option("--match-level", help="Ignore the level, as after a change of recorder.")
+    ] = False
     fail_on_event: Annotated[
-        bool, typer.Option("--fail-on-event", help=f"Exit with status {_EVENT_STATUS} if there is an event.")
+        bool,
+        typer.Option(
+            "--fail-on-event",
+            help=f"Exit with status {_EVENT_STATUS} for an event, and else {_UNHEARD_STATUS} for no verdict.",
+        ),
     ] = False
 
 
@@ -77,17 +85,18 @@ def predict(options: PredictOptions) -> None:
     Examples:
       dcase-asd predict today.wav --plot today.png
       dcase-asd predict clips/ --model my-pump_section_00.safetensors
+      arecord -f cd | dcase-asd predict -
     """
-    import json
+    from dcase_asd.cli.predictions import LivePrinter, print_alarm_rate, print_json, print_predictions
+    from dcase_asd.commands.predict import STANDARD_INPUT, failure_of, predict_each
 
-    from dcase_asd.commands.predict import failure_of, predict_each
-
-    predictions = call_step(predict_each, options)
+    live = LivePrinter(options.as_json, options.windows)
+    predictions = call_step(predict_each, options, on_window=live.window, on_event=live.event)
     if options.as_json:
-        typer.echo(json.dumps({"clips": list(map(_as_json, predictions))}, indent=2))
+        print_json(predictions, one_line=STANDARD_INPUT in options.clips)
     else:
-        _print_predictions(predictions, every_window=options.windows)
-        _print_alarm_rate(predictions, options.alarms_per_day)
+        print_predictions(predictions, every_window=options.windows)
+        print_alarm_rate(predictions, options.alarms_per_day)
     has_event = options.fail_on_event and any(one.events for one in predictions)
     if any(one.failed for one in predictions):
         if not has_event:
@@ -95,6 +104,8 @@ def predict(options: PredictOptions) -> None:
         typer.echo(f"Error: {failure_of(predictions)}", err=True)  # one unreadable file must not hide an event
     if has_event:
         raise typer.Exit(_EVENT_STATUS)
+    if options.fail_on_event and any(one.anomalous is None for one in predictions):
+        raise typer.Exit(_UNHEARD_STATUS)
 
 
 @takes(ExplainOptions)
@@ -106,49 +117,9 @@ def explain(options: ExplainOptions) -> None:
       dcase-asd explain dev_data/valve/test/anomaly_id_00_00000003.wav --recipe protopnet
     """
     from dcase_asd.cli.console import say
+    from dcase_asd.cli.predictions import print_predictions
     from dcase_asd.commands.explain import explain
 
     explanation = call_step(explain, options)
-    _print_predictions([explanation.prediction])
+    print_predictions([explanation.prediction])
     say(f"{explanation.sentence}\nWrote {explanation.picture}")
-
-
-def _as_json(prediction: "Prediction") -> dict[str, object]:
-    return prediction._asdict() | {
-        "clip": str(prediction.clip),
-        "verdict": prediction.verdict,
-        "windows": [one._asdict() | {"verdict": one.verdict} for one in prediction.windows],
-        "events": [event._asdict() for event in prediction.events],
-    }
-
-
-def _print_predictions(predictions: "list[Prediction]", *, every_window: bool = False) -> None:
-    from dcase_asd.cli.console import say
-
-    scored = [one for one in predictions if not one.failed]
-    if scored:
-        say(f"{'Verdict':10}  {'Score':>12}  {'Threshold':>12}  Clip", "bold")
-    for one in scored:
-        _print_row(one, str(one.clip))
-        if len(one.windows) > 1:
-            for window in one.windows if every_window else ():
-                _print_row(window, f"  {clock_time(window.start)} to {clock_time(window.end)}")
-            for event in one.events:
-                say(f"{'  event':10}  {event.score:12.6g}{'':18}{clock_time(event.start)} to {clock_time(event.end)}")
-
-
-def _print_row(row: "Prediction | Window", title: str) -> None:
-    from dcase_asd.cli.console import say
-
-    verdict, colour = row.verdict.partition(":")[0], {True: "red", False: None, None: "yellow"}[row.anomalous]
-    line = f"{verdict:10}  {row.score:12.6g}  {row.threshold:12.6g}  {title}"
-    say(f"{line} ({remark})" if (remark := row.cause or row.note) else line, colour)
-
-
-def _print_alarm_rate(predictions: "list[Prediction]", wanted: float) -> None:
-    from dcase_asd.cli.console import say
-
-    if rates := [one.alarms_per_day for one in predictions if one.alarms_per_day is not None]:
-        expected = f"{max(rates):.2g}" if max(rates) < 10 else f"{max(rates):,.0f}"
-        advice = f" For {wanted:g} a day, train on more sound." if max(rates) > wanted else ""
-        say(f"By the held-out sound, a healthy machine raises about {expected} event(s) a day.{advice}")

@@ -12,6 +12,8 @@ from dcase_asd.detection.records import DetectorRecord
 from dcase_asd.support.errors import bulleted, listing
 from dcase_asd.workspace.run import Run
 
+_MOST_SECTIONS_WITH_VALUES = 4
+
 
 def print_dataset(dataset: Dataset) -> None:
     rules = dataset.rules
@@ -46,8 +48,10 @@ def _print_audio_formats(dataset: Dataset) -> None:
     for (rate, channels), count in Counter(clip.audio[:2] for clip in dataset.clips).most_common():
         seconds = [clip.seconds for clip in dataset.clips if clip.audio[:2] == (rate, channels)]
         lengths = " to ".join(dict.fromkeys(f"{value:.3g}" for value in (min(seconds), max(seconds))))
-        resampled = ", resampled to 16 kHz when read" if rate != SAMPLE_RATE else ""
-        picked = f", {channels} channels, of which a recipe's features.channel picks one" if channels > 1 else ", mono"
+        is_narrowed = not dataset.rules.hears_all
+        resampled = ", resampled to 16 kHz when read" if is_narrowed and rate != SAMPLE_RATE else ""
+        picked = f", {channels} channels" if channels > 1 else ", mono"
+        picked += ", of which a recipe's features.channel picks one" if is_narrowed and channels > 1 else ""
         say(f"{count:,} clips of {lengths} s at {rate / 1000:g} kHz{resampled}{picked}.")
 
 
@@ -111,7 +115,7 @@ def print_training_sound(run: Run) -> None:
         if sound.copies:
             say(f"Not trained on, {len(sound.copies)} copies of other clips{where}: {listing(sound.copies, 4)}.")
         if rules.is_editable or len(sounds) == 1:
-            say(f"The most unusual training clips{where}, to listen to for faults: {listing(sound.most_unusual)}.")
+            say(f"The most unusual training clips{where}, to listen to for faults: {listing(sound.most_unusual, 10)}.")
 
 
 def print_files(run: Run, *, decisions: bool) -> None:
@@ -146,6 +150,22 @@ def print_decisions(run: Run, sections: Sequence[Decisions]) -> None:
         say(f"{'*' * stars} {remark[0].upper()}{remark[1:]}.")
     _print_not_judged(run, sections)
     print_files(run, decisions=True)
+
+
+def print_other_values(run: Run, sections: Sequence[Decisions]) -> None:
+    if not (labelled := [one for one in sections if one.other_values]):
+        return
+    headers = map(number_column, ("Value", "Faults found", "False alarms"))
+    rows = table(
+        "Other thresholds, on the labelled test clips", "Machine", run.dataset.rules.section_word.title(), *headers
+    )
+    for one in labelled[:_MOST_SECTIONS_WITH_VALUES]:
+        for value, found, false_alarms in one.other_values:
+            counts = (f"{own.flagged}/{own.clips}" for own in (found, false_alarms))
+            rows.add_row(one.machine, f"{one.section:02d}", str(value), *counts)
+    console().print(rows)
+    rest = " --machine shows other sections." if len(labelled) > _MOST_SECTIONS_WITH_VALUES else ""
+    say(f"Set one with --set threshold.value=VALUE. A value chosen on these clips does worse on new ones.{rest}")
 
 
 def _print_not_judged(run: Run, sections: Sequence[Decisions]) -> None:

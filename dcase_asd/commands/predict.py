@@ -1,36 +1,51 @@
 """`predict`: the scores, the verdict and the events of any recording."""
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from itertools import islice
+from datetime import timedelta
+from io import BufferedReader
+from numbers import Real
 from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
 
 from dcase_asd.challenge.csv_text import csv_bytes
 from dcase_asd.challenge.editions import Section
-from dcase_asd.commands.listening import ALARMS_PER_DAY, Listener
+from dcase_asd.commands.listening import Listener
+from dcase_asd.commands.recordings import Recording, failed, of_recordings, of_stream
 from dcase_asd.commands.saved_models import ModelChoice, saved_models
-from dcase_asd.data.audio import AUDIO_SUFFIXES
+from dcase_asd.data.audio import AUDIO_SUFFIXES, array_blocks, read_stream
 from dcase_asd.data.embedding_files import SUFFIX, is_embedding, other_formats
 from dcase_asd.data.embedding_trees import require_finished
 from dcase_asd.data.layout import walk
-from dcase_asd.evaluation.explanation import timeline
-from dcase_asd.monitoring.recordings import Recording, checked_format
-from dcase_asd.monitoring.verdicts import Prediction, Window
+from dcase_asd.data.samples import Block
+from dcase_asd.evaluation.explanation.timeline import MOST_TIMELINES, Overview, draw_timelines
+from dcase_asd.monitoring.alarm_rule import ALARMS_PER_DAY
+from dcase_asd.monitoring.verdicts import Event, Prediction, Window
 from dcase_asd.support.errors import UserError, bulleted, listing
 from dcase_asd.support.files import AnyPath, as_paths, write_atomically
 from dcase_asd.support.options import takes
 from dcase_asd.support.progress import Progress
 
-_SHORT_FILES_AT_ONCE = 64
+STANDARD_INPUT, SAMPLES = Path("-"), Path("samples")
+_RATES = (1000, 768_000)
 
 
 @dataclass(frozen=True)
 class PredictRequest(ModelChoice):
-    clips: AnyPath | Sequence[AnyPath]
+    clips: AnyPath | Sequence[AnyPath] | NDArray[Any]
     _: KW_ONLY
+    rate: int | None = None  # of an array of samples
     csv: AnyPath | None = None
     plot: AnyPath | None = None
     alarms_per_day: float = ALARMS_PER_DAY  # the false events to allow in a day of sound
+    match_level: bool = False  # judge the sound at the level of the training clips
+    # For standard input: called with each window, with each event as it begins, and again when it is over (True).
+    on_window: Callable[[Window], None] | None = None
+    on_event: Callable[[Event, bool], None] | None = None
 
 
 @takes(PredictRequest)
@@ -39,10 +54,10 @@ def predict(request: PredictRequest) -> list[Prediction]:
 
     A file that cannot be scored gets a prediction without a score. Only if that holds for all is it an error.
 
-    :param clips: audio files, or folders of them.
+    :param clips: audio files or folders of them, "-" for WAV on standard input, or an array of samples with `rate`.
     :param model: a saved model's file, or a folder of them, which needs no workspace.
     :param csv: where to write a row for each window.
-    :param plot: where to draw each recording's score over time, as a PNG.
+    :param plot: where to draw the score over time, as a PNG.
     """
     predictions = _predictions(request)
     if all(one.failed for one in predictions):
@@ -59,45 +74,50 @@ def predict_each(request: PredictRequest) -> list[Prediction]:
 def _predictions(request: PredictRequest) -> list[Prediction]:
     if not request.alarms_per_day > 0:
         raise UserError("--alarms-per-day must be above 0.")
-    paths = list(dict.fromkeys(_audio_files(as_paths(request.clips), request.progress)))
-    _check_outputs(request, paths)
-    saved, predictions, overviews = saved_models(request), {}, {}
-    by_file: dict[Path, list[Recording]] = {}
-    for path in paths:
+    sources = _sources(request)
+    _check_outputs(request, [*sources])
+    saved, predictions = saved_models(request), {}
+    by_section: dict[Section, list[Recording]] = {}
+    for path, blocks in sources.items():
         try:
-            found = checked_format(path)
             group = saved.group_of(path, request)
-            by_file.setdefault(saved.files[Section.of(group)], []).append(Recording(path, group, found))
-        except (UserError, OSError) as error:
-            predictions[path] = _failed(path, error)
-    for recordings in by_file.values():
-        listener = Listener(
-            saved.load(Section.of(recordings[0].group), request.device), request.device, request.alarms_per_day
-        )
-        for some in _groups(listener, recordings):
-            predictions |= {one.clip: one for one in _sparing_the_others(listener, some, request.progress)}
-        for recording in recordings:
-            if request.plot and not predictions[recording.path].failed:
-                channel = listener.model.detectors_for(Section.of(recording.group))[0].features.channel
-                overviews[recording.path] = timeline.overview(recording, channel)
+            overview = Overview() if request.plot and len(sources) <= MOST_TIMELINES else None
+            by_section.setdefault(Section.of(group), []).append(Recording(path, group, blocks, overview))
+        except UserError as error:
+            predictions[path] = failed(path, error)
+    for section, recordings in by_section.items():
+        model = saved.load(section, request.device)
+        listener = Listener(model, section, request.device, request.alarms_per_day, request.match_level)
+        if recordings[0].path == STANDARD_INPUT:
+            keeps_windows = bool(request.csv or request.plot)
+            found = [of_stream(listener, recordings[0], request.on_window, request.on_event, keeps_windows)]
+        else:
+            found = of_recordings(listener, recordings, request.progress)
+        predictions |= {one.clip: one for one in found}
+    in_order = [predictions[path] for path in sources]
     if request.csv:
-        write_atomically(Path(request.csv), csv_bytes(_rows([predictions[path] for path in paths])))
-    if request.plot and (drawn := [path for path in paths if path in overviews]):
-        picture = timeline.draw_timelines([predictions[path] for path in drawn], [overviews[path] for path in drawn])
-        write_atomically(Path(request.plot), picture)
-    return [predictions[path] for path in paths]
+        write_atomically(Path(request.csv), csv_bytes(_rows(in_order)))
+    if request.plot and (drawn := [one for one in in_order if not one.failed]):
+        overviews = {one.path: one.overview for own in by_section.values() for one in own if one.overview}
+        write_atomically(Path(request.plot), draw_timelines(drawn, overviews))
+    return in_order
 
 
-def predict_with(listener: Listener, recordings: Sequence[Recording], progress: Progress) -> list[Prediction]:
-    segments = list(map(listener.segments, recordings))
-    pieces = [(recording, segment) for recording, own in zip(recordings, segments, strict=True) for segment in own]
-    windows: list[Window] = []
-    with progress.task("Listening", len(pieces)) as task:
-        for window in listener.windows(pieces):
-            windows.append(window)
-            task.update(len(windows))
-    rest = iter(windows)
-    return [listener.prediction(one, [*islice(rest, len(own))]) for one, own in zip(recordings, segments, strict=True)]
+def _sources(request: PredictRequest) -> dict[Path, Iterable[Block] | None]:
+    """Each recording's name, with its sound unless it is a file."""
+    clips, rate = request.clips, request.rate
+    if isinstance(clips, np.ndarray) and clips.dtype.kind not in "OU":
+        if not (isinstance(rate, Real) and _RATES[0] <= rate <= _RATES[1]):
+            raise UserError("An array of samples needs their rate in Hz, such as rate=48000.")
+        return {SAMPLES: array_blocks(SAMPLES, clips, round(rate))}
+    if rate is not None:
+        raise UserError("rate goes with a NumPy array of samples. A file tells its own.")
+    paths = as_paths(clips.tolist() if isinstance(clips, np.ndarray) else clips)
+    if STANDARD_INPUT not in paths:
+        return dict.fromkeys(_audio_files(paths, request.progress))
+    if len(paths) > 1 or sys.stdin.isatty():
+        raise UserError("'-' reads WAV from a pipe, and goes with no file: arecord -f cd | dcase-asd predict -")
+    return {STANDARD_INPUT: read_stream(STANDARD_INPUT, cast("BufferedReader", sys.stdin.buffer))}
 
 
 def failure_of(predictions: Sequence[Prediction]) -> UserError:
@@ -113,49 +133,20 @@ def _check_outputs(request: PredictRequest, paths: Sequence[Path]) -> None:
             raise UserError(f"--{option} writes a {suffix[1:].upper()} file, so {given} must end with {suffix}.")
     if request.csv and Path(request.csv).name.lower().startswith(("anomaly_score_", "decision_result_")):
         raise UserError(f"{request.csv}: that name is for files in the challenge's format. Choose another.")
-    if request.plot and len(paths) > timeline.MAX_RECORDINGS:
-        raise UserError(f"--plot draws at most {timeline.MAX_RECORDINGS} recordings, and there are {len(paths):,}.")
     if request.plot and any(map(is_embedding, paths)):
         raise UserError("--plot needs audio, and these are stored embeddings.")
 
 
-def _groups(listener: Listener, recordings: Sequence[Recording]) -> Iterator[list[Recording]]:
-    """Short files go together, which keeps the cores busy. A long one goes alone, so that it is never read twice."""
-    short = []
-    for recording in recordings:
-        if recording.seconds > listener.windowing(Section.of(recording.group)).seconds * _SHORT_FILES_AT_ONCE:
-            yield [recording]
-        else:
-            short.append(recording)
-    yield from (short[first : first + _SHORT_FILES_AT_ONCE] for first in range(0, len(short), _SHORT_FILES_AT_ONCE))
-
-
-def _sparing_the_others(listener: Listener, recordings: Sequence[Recording], progress: Progress) -> list[Prediction]:
-    """If the files fail together, as when one lacks a channel, each is tried by itself."""
-    try:
-        return predict_with(listener, recordings, progress)
-    except UserError as error:
-        if len(recordings) == 1:
-            return [_failed(recordings[0].path, error)]
-        return [one for recording in recordings for one in _sparing_the_others(listener, [recording], progress)]
-
-
-def _failed(path: Path, error: UserError | OSError) -> Prediction:
-    cause = f"{path}: {error.strerror}." if isinstance(error, OSError) else str(error)
-    return Prediction(path, None, None, None, None, None, cause=cause)
-
-
 def _rows(predictions: Sequence[Prediction]) -> Iterator[Sequence[str | float | None]]:
-    yield "clip", "start", "end", "score", "threshold", "verdict", "event"
+    yield "clip", "start", "end", "score", "threshold", "verdict", "event", "kind", "channel", "time"
     for one in predictions:
         name = str(one.clip)
         if one.failed:
-            yield name, None, None, None, None, one.verdict, None
+            yield name, None, None, None, None, one.verdict, None, None, None, None
         for window in one.windows:
-            inside = (
-                n for n, event in enumerate(one.events, 1) if event.start <= window.start <= window.end <= event.end
-            )
-            yield name, *window[:4], window.verdict, str(next(inside, ""))
+            number, kind = window.event or ("", None)
+            time = (one.start_time + timedelta(seconds=window.start)).isoformat() if one.start_time else None
+            yield name, *window[:4], window.verdict, str(number), kind, str(window.channel), time
 
 
 def _audio_files(clips: Sequence[Path], progress: Progress) -> Iterator[Path]:

@@ -1,6 +1,6 @@
 """Finding the saved model, and the section within it, for a clip that is not part of a data set."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dcase_asd.challenge.editions import KNOWN_MACHINES, Group, OwnRules, Rules, Section
@@ -38,9 +38,13 @@ class SavedModels:
     files: dict[Section, Path]
     rules: Rules
     run: Run | None  # None for model files that were given by path
+    _loaded: dict[Path, Model] = field(default_factory=dict)  # the last, which may serve the next section too
 
     def load(self, section: Section, device: str) -> Model:
-        model = load_model(self.files[section], device)
+        if (path := self.files[section]) not in self._loaded:
+            self._loaded.clear()
+            self._loaded[path] = load_model(path, device)
+        model = self._loaded[path]
         if self.run is None:
             return model
         return replace(model, record=self.run.record(self.run.saved_models()[section]))  # type: ignore[arg-type]

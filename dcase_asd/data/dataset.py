@@ -26,6 +26,7 @@ class Segment(NamedTuple):
     stop: int | None = None  # None is the end of the file
     embeddings: "Mapping[str, Segment] | None" = None  # its stored embeddings, by the folder that a recipe names
     sound: "Sound | None" = None  # if it has been decoded already
+    rate: int | None = None  # of the file, if that is known
 
     @property
     def key(self) -> str:
@@ -176,7 +177,8 @@ class Dataset:
     def segment(self, clip: Clip) -> Segment:
         found = {folder: files[clip.key] for folder, files in self.embeddings.items() if clip.key in files}
         stored = {folder: Segment(Path(file.path), file.digest) for folder, file in found.items()}
-        return Segment(self.file(clip), clip.digest, clip.start, clip.stop, stored)
+        rate = clip.format.rate if isinstance(clip.format, AudioFormat) else None
+        return Segment(self.file(clip), clip.digest, clip.start, clip.stop, stored, rate=rate)
 
     def fingerprint(self, clips: Sequence[Clip], inputs: Inputs) -> str:
         """Changes when a clip is added, removed, renamed or altered, but not when the data is moved."""

@@ -9,21 +9,26 @@ from pathlib import Path
 import soundfile
 
 from dcase_asd.data.dataset import AudioFormat
-from dcase_asd.data.samples import Sound, cut_short, require_finite_samples, require_within_limit, unreadable
+from dcase_asd.data.samples import Block, Sound, cut_short, require_finite_samples, require_within_limit, unreadable
 from dcase_asd.support.errors import UserError
-from dcase_asd.support.parallel import threaded_map
+from dcase_asd.support.parallel import core_count, threaded_map
 
 SUFFIXES = (".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc")
 
-_UNKNOWN_LENGTH = range(0x7FFF0000, 2**32)  # recorders that stream a WAV file declare about this much data
+UNKNOWN_LENGTH = range(0x7FFF0000, 2**32)  # recorders that stream a WAV file declare about this much data
 _UNKNOWN_FLAC_LENGTH = 2**63 - 1  # what libsndfile reports for a file that was written to a pipe
-_FLAC_SAMPLES_PER_THREAD = 2**20
-_LARGEST_STRAY_TAIL = 4096  # bytes
+_SAMPLES_PER_THREAD = 2**20
+_MOST_THREADS = 8  # each holds some blocks
+_LARGEST_HEADER, _LARGEST_STRAY_TAIL = 1024, 4096  # bytes
 _SAMPLE_BYTES = {"PCM_S8": 1, "PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 
 # libsndfile reads what it can of a damaged file, and tells of the damage only in its log.
 _WRONG_SIZE = re.compile(r"^ *(?:data|SSND|riff|Riff size) : (\d+) \(should be (\d+)\)", re.M)
 _STRAY_BYTES = re.compile(r"Exiting parser|Have 0 marker|Resynching")
+
+
+class Undecodable(Exception):
+    """libsndfile cannot get past some damage. FFmpeg can."""
 
 
 def is_flac_of_known_length(path: Path) -> bool:
@@ -34,14 +39,12 @@ def is_flac_of_known_length(path: Path) -> bool:
 
 def check(path: Path) -> AudioFormat:
     with _opened(path) as sound:
-        log, found = sound.extra_info, AudioFormat(sound.samplerate, sound.channels, sound.frames)
-        for declared, present in _WRONG_SIZE.findall(log):
-            if int(declared) > int(present) + 8 and int(declared) not in _UNKNOWN_LENGTH:
-                raise cut_short(path)
-        unread = path.stat().st_size - found.samples * found.channels * _SAMPLE_BYTES.get(sound.subtype, 1)
-        if unread > _LARGEST_STRAY_TAIL and _STRAY_BYTES.search(log):
+        found = AudioFormat(sound.samplerate, sound.channels, sound.frames)
+        if _lacking_bytes(sound):
+            raise cut_short(path)
+        if _goes_on(sound, path):
             raise UserError(
-                f"{path}: its header covers only {found.samples / found.rate:.3g} s, and {unread:,} more bytes follow. "
+                f"{path}: its header covers only {found.samples / found.rate:.3g} s, and more bytes follow. "
                 "The recorder probably stopped before it finished the file. Repair it in an audio editor."
             )
         require_within_limit(found.samples / found.rate, path)
@@ -53,14 +56,62 @@ def check(path: Path) -> AudioFormat:
         return found
 
 
+def outgrew_its_header(path: Path) -> bool:
+    """As a WAV file does whose recorder was stopped, or that is past the format's 4 GB."""
+    with _opened(path) as sound:
+        return _goes_on(sound, path)
+
+
+def blocks(path: Path) -> Iterator[Block]:
+    """Raises `Undecodable` where a FLAC file is damaged."""
+    with _opened(path) as sound:
+        rate, total, step = sound.samplerate, sound.frames, max(1, _SAMPLES_PER_THREAD // sound.channels)
+        stated = (total + _lacking_bytes(sound) / _frame_bytes(sound)) / rate
+        is_flac = sound.format == "FLAC"
+    require_within_limit(total / rate, path)
+
+    def block(start: int) -> Block:
+        stop = min(start + step, total)
+        with suppress(*([UserError] if is_flac else [])):
+            if len(samples := read(path, start, stop)[0]) == stop - start or not is_flac:
+                return Block(start / rate, samples, rate)
+        raise Undecodable
+
+    starts, last = range(0, total, step), None
+    threads = min(core_count(), _MOST_THREADS)
+    for last in threaded_map(block, starts, threads=threads, chunk=1) if total > step else map(block, starts):
+        if last.samples.dtype.kind == "f":
+            require_finite_samples(last.samples, path)
+        yield last
+    if last and stated > total / rate:
+        yield Block(stated, last.samples[:0], rate)
+
+
+def _lacking_bytes(sound: soundfile.SoundFile) -> int:
+    """Some recorders count the header in the size of the data, which is no loss."""
+    sizes = [(int(declared), int(present)) for declared, present in _WRONG_SIZE.findall(sound.extra_info)]
+    lacking = max((declared - present for declared, present in sizes if declared not in UNKNOWN_LENGTH), default=0)
+    return lacking if lacking > _LARGEST_HEADER else 0
+
+
+def _goes_on(sound: soundfile.SoundFile, path: Path) -> bool:
+    unread = path.stat().st_size - sound.frames * _frame_bytes(sound)
+    is_wrapped = unread >= 2**31 and sound.format in ("WAV", "WAVEX")
+    return is_wrapped or (unread > _LARGEST_STRAY_TAIL and bool(_STRAY_BYTES.search(sound.extra_info)))
+
+
+def _frame_bytes(sound: soundfile.SoundFile) -> int:
+    return sound.channels * _SAMPLE_BYTES.get(sound.subtype, 1)
+
+
 def _decodes_whole(path: Path, samples: int) -> bool:
     def decodes_from(start: int) -> bool:
-        stop = min(start + _FLAC_SAMPLES_PER_THREAD, samples)
+        stop = min(start + _SAMPLES_PER_THREAD, samples)
         with suppress(UserError):
             return len(read(path, start, stop)[0]) == stop - start
         return False
 
-    return all(threaded_map(decodes_from, range(0, samples, _FLAC_SAMPLES_PER_THREAD), chunk=1))
+    return all(threaded_map(decodes_from, range(0, samples, _SAMPLES_PER_THREAD), chunk=1))
 
 
 def read(path: Path, start: int, stop: int | None) -> Sound:

@@ -1,6 +1,7 @@
 """A fitted detector: from a clip's features to its embedding, and from that to its score."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -11,9 +12,9 @@ from numpy.typing import NDArray
 
 from dcase_asd.challenge.editions import Group, Section, rows_by_section
 from dcase_asd.detection.recipe.schema import Recipe
-from dcase_asd.detection.records import ClassName, DetectorRecord
+from dcase_asd.detection.records import ClassName, DetectorRecord, SectionSound
 from dcase_asd.detection.scorers.base import Scorer, Scores
-from dcase_asd.detection.table import Row
+from dcase_asd.detection.table import Row, normal_scores
 from dcase_asd.features.base import Embeddings, Features
 from dcase_asd.features.feature_set import FeatureSet
 from dcase_asd.features.profile import EmbeddingProfile, Profile
@@ -92,18 +93,28 @@ class Detector:
     def detectors_for(self, section: Section) -> list["Detector"]:
         return [self]
 
-    def assess(self, profile: Profile, group: Group) -> Row:
-        """What a clip's own sound says about how to read its score, which the row still lacks."""
-        sound = next((one for one in self.record.sounds if Section.of(one) == Section.of(group)), None)
+    def small_change(self, section: Section) -> float:
+        return self.recipe.scorer.small_change(statistics.median(normal_scores(self.record.held_out, section)))
+
+    def sound_of(self, section: Section) -> SectionSound | None:
+        return next((one for one in self.record.sounds if Section.of(one) == section), None)
+
+    def assess(self, profile: Profile, group: Group, rate: int | None) -> Row:
+        """What a clip's own sound says about how to read its score, which the row still lacks.
+
+        :param rate: of the clip's file.
+        """
+        sound, channel = self.sound_of(Section.of(group)), self.features.channel_number
         domain = group.domain
         if domain is None and sound and sound.domains:
             domain = "target" if sound.domains.is_target(profile.outline) else "source"
         if isinstance(profile, EmbeddingProfile):
             return Row(math.nan, domain)
         if not (sound and sound.usual):
-            return Row(math.nan, domain, lack_of_signal(profile))
-        cause = sound.usual.why_not_judged(profile, hears_recorder=not self.features.normalise)
-        return Row(math.nan, domain, cause, sound.usual.other_level(profile))
+            return Row(math.nan, domain, lack_of_signal(profile), channel=channel)
+        cause = sound.usual.why_not_judged(profile, self.features, rate)
+        level = None if cause or self.features.heard.low_hz else sound.usual.level_of(profile, channel)
+        return Row(math.nan, domain, cause, channel=channel, levels=(level,) if level else ())
 
     def examples(self, features: FeatureSet, groups: Sequence[Group]) -> Examples:
         assert self.recipe.network

@@ -22,7 +22,7 @@ from dcase_asd.monitoring.usual_sound import UsualSound
 from dcase_asd.networks.specs import Shape, State
 from dcase_asd.networks.training.jobs import Snapshot
 
-_MOST_UNUSUAL = 5
+_MOST_UNUSUAL = (5, 10)  # that are named: a quarter of the clips, within these bounds
 
 
 class TrainedNetwork(NamedTuple):
@@ -125,9 +125,11 @@ def _section_sound(training: TrainingSet, section: Section, ranked: Sequence[Cli
     return SectionSound(
         machine=section.machine,
         section=section.number,
-        usual=UsualSound.of(sounds(profiles)) if sounds(profiles) else None,
+        usual=UsualSound.of(sounds(profiles), (training.clips[row].audio.rate for row in rows))
+        if sounds(profiles)
+        else None,
         domains=DomainClassifier.fit(np.array([profile.outline for profile in profiles]), training.is_target[rows]),
         silent=names(training.silent),
         copies=names(training.copies),
-        most_unusual=names(ranked)[:_MOST_UNUSUAL],
+        most_unusual=names(ranked)[: np.clip(len(rows) // 4, *_MOST_UNUSUAL)],
     )

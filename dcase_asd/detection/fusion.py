@@ -15,10 +15,20 @@ from dcase_asd.data.dataset import Clip, Dataset
 from dcase_asd.detection.detector import Detector, add_prefix
 from dcase_asd.detection.plan import FEWEST_CLIPS_TO_EARN, ModelPlan
 from dcase_asd.detection.recipe.schema import FusionRecipe, FusionRule
-from dcase_asd.detection.records import AnyRecord, DetectorRecord, FusionRecord, LinkedModel, Scale, SectionScales
+from dcase_asd.detection.records import (
+    AnyRecord,
+    DetectorRecord,
+    FusionRecord,
+    LinkedModel,
+    ModelRecord,
+    Scale,
+    SectionScales,
+)
 from dcase_asd.detection.table import HeldOutScore, Row, ScoreTable, normal_scores
 from dcase_asd.detection.thresholds import Calibration, Threshold
 from dcase_asd.detection.tuning import tune
+from dcase_asd.monitoring.alarm_rule import UsualScores
+from dcase_asd.monitoring.usual_sound import Level
 from dcase_asd.networks.specs import State
 from dcase_asd.support.errors import UserError
 
@@ -43,6 +53,19 @@ class Fusion:
     def detectors_for(self, section: Section) -> list[Detector]:
         return [detector for member in self.members_for(section) for detector in member.detectors_for(section)]
 
+    def small_change(self, section: Section) -> float:
+        """See `Scorer.small_change`."""
+        scales = self.record.scales_of(section)
+        changes = [
+            one.small_change(section) / scale.spread
+            for one, scale in zip(self.members_for(section), scales, strict=True)
+        ]
+        return (
+            min(changes)
+            if self.record.of_parts
+            else float(np.average(changes, weights=[scale.weight for scale in scales]))
+        )
+
 
 Model = Detector | Fusion
 
@@ -57,17 +80,80 @@ class Member(NamedTuple):
 
 def fused_rows(record: FusionRecord, section: Section, members: Sequence[Sequence[Row]]) -> list[Row]:
     """The first member that tells a clip's domain tells it for all. Any member can withhold a verdict."""
-    scales = next(one.scales for one in record.scales if Section.of(one) == section)
-    scores = _fused([[row.score for row in rows] for rows in members], scales, record.rule)
+    scales, scores = record.scales_of(section), [[row.score for row in rows] for rows in members]
+    by_clip = zip(_standardised(scores, scales), zip(*members, strict=True), strict=True)
+    if record.of_parts:
+        return [_of_parts(own, rows) for own, rows in by_clip]
     return [
         Row(
             score,
             next((row.domain for row in rows if row.domain), None),
             next((row.no_verdict for row in rows if row.no_verdict), None),
-            rows[0].note,
+            next((row.unheard for row in rows if row.unheard), None),
+            rows[int(own.argmax())].channel,
+            _levels(rows),
         )
-        for score, *rows in zip(scores.tolist(), *members, strict=True)
+        for score, (own, rows) in zip(_fused(scores, scales, record.rule).tolist(), by_clip, strict=True)
     ]
+
+
+def _of_parts(scores: Floats, rows: Sequence[Row]) -> Row:
+    """The least normal of the channels and bands that can be judged."""
+    judged = [number for number, row in enumerate(rows) if not row.no_verdict]
+    worst = max(judged or range(len(rows)), key=scores.__getitem__)
+    lost = next((row for row in rows if row.no_verdict), None)
+    if not (judged and lost):
+        return rows[worst]._replace(
+            score=float(scores[worst]), no_verdict=lost and lost.no_verdict, levels=_levels(rows)
+        )
+    has_channels = len({row.channel for row in rows}) > 1
+    cause = f"{lost.no_verdict} (channel {lost.channel})" if has_channels else lost.no_verdict
+    return rows[worst]._replace(score=float(scores[worst]), unheard=cause, levels=_levels(rows))
+
+
+def _levels(rows: Sequence[Row]) -> tuple[Level, ...]:
+    """One for each channel."""
+    return tuple({level.channel: level for row in reversed(rows) for level in row.levels}.values())
+
+
+def join_parts(parts: Sequence[Detector]) -> Model:
+    """One model from a recipe's detectors for several channels or bands. A fault need only show in one of them.
+
+    Their scores are brought to one median, and each channel's to one spread. Then the highest counts.
+    """
+    if len(parts) == 1:
+        return parts[0]
+    first, scales = parts[0].record, {}
+    for section in first.thresholds:
+        normal = [normal_scores(one.record.held_out, section) for one in parts]
+        usual = [UsualScores.of(own, one.small_change(section)) for own, one in zip(normal, parts, strict=True)]
+        common = max(usual, key=lambda one: one.spread)
+        channels = [one.features.channel for one in parts]
+        # A nearly empty band is very steady, and would blow up each odd moment that reaches into it.
+        widest = [max(one.spread for one, own in zip(usual, channels, strict=True) if own == c) for c in channels]
+        ratios = [spread / common.spread if spread else 1.0 for spread in widest]
+        # A steadier part is set lower by what it lacks in spread, or it would cut off the lower half of the scores.
+        lacks = [wide - UsualScores.of(own).spread for wide, own in zip(widest, normal, strict=True)]
+        scales[section] = [
+            Scale(one.median + lack - common.median * ratio, ratio, 1.0)
+            for one, lack, ratio in zip(usual, lacks, ratios, strict=True)
+        ]
+    members = [
+        Member(one.recipe.name, 1.0, ScoreTable({}, dict.fromkeys(scales, one.record.held_out)), {}) for one in parts
+    ]
+    held_out = [clip for section, own in scales.items() for clip in _fused_held_out(members, section, own, "max")]
+    record = FusionRecord(
+        **{name: getattr(first, name) for name in ModelRecord.model_fields} | {"held_out": tuple(held_out)},
+        rule="max",
+        scales=_by_section(scales),
+        members=tuple(one.record for one in parts),
+        of_parts=True,
+    )
+    return Fusion(record.with_threshold(parts[0].recipe.threshold, scales), parts)
+
+
+def _by_section(scales: Mapping[Section, Sequence[Scale]]) -> tuple[SectionScales, ...]:
+    return tuple(SectionScales(machine=s.machine, section=s.number, scales=tuple(own)) for s, own in scales.items())
 
 
 def fit_fusion(
@@ -76,7 +162,7 @@ def fit_fusion(
     members: Sequence[Member],
     dataset: Dataset,
     seed: int,
-    detectors: Sequence[DetectorRecord],
+    detectors: Sequence[AnyRecord],
     linked: Sequence[LinkedModel],
 ) -> FusionRecord:
     """`detectors` and then `linked` are the members' models. Test rows are read only if the recipe asks for that."""
@@ -112,9 +198,7 @@ def fit_fusion(
         held_out=tuple(held_out),
         calibrations=tuple(calibrations),
         rule=recipe.fusion,
-        scales=tuple(
-            SectionScales(machine=s.machine, section=s.number, scales=tuple(own)) for s, own in scales.items()
-        ),
+        scales=_by_section(scales),
         members=tuple(detectors),
         linked=tuple(linked),
         tuning=tuning,

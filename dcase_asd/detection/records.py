@@ -148,9 +148,13 @@ class LinkedModel(Schema):
 class FusionRecord(ModelRecord):
     rule: FusionRule
     scales: tuple[SectionScales, ...]
-    members: tuple[DetectorRecord, ...] = ()  # those in this file, which come first
+    members: tuple["DetectorRecord | FusionRecord", ...] = ()  # those in this file, which come first
+    of_parts: bool = False  # its members are one recipe's detectors for several channels or bands
     linked: tuple[LinkedModel, ...] = ()  # systems of the workspace, and outside scores
     tuning: Tuning | None = None
+
+    def scales_of(self, section: Section) -> tuple[Scale, ...]:
+        return next(one.scales for one in self.scales if Section.of(one) == section)
 
     @property
     def tells_domains(self) -> bool:
@@ -159,7 +163,7 @@ class FusionRecord(ModelRecord):
 
     @property
     def detectors(self) -> tuple[DetectorRecord, ...]:
-        return self.members
+        return tuple(detector for member in self.members for detector in member.detectors)
 
 
 AnyRecord = DetectorRecord | FusionRecord

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 from dcase_asd.challenge.editions import Domain, Group, Section
 from dcase_asd.data.dataset import Clip
+from dcase_asd.monitoring.usual_sound import Level
 from dcase_asd.support.yaml_files import Schema
 
 _ENOUGH_FOR_A_SECTION = 20
@@ -16,7 +17,9 @@ class Row(NamedTuple):
     score: float
     domain: Domain | None = None  # the given one, or else the one that it sounds like
     no_verdict: str | None = None  # why its score says nothing about a fault
-    note: str | None = None
+    unheard: str | None = None  # why one channel or band was left out. The rest can find a fault, but not rule one out
+    channel: int = 0  # that sounds least normal
+    levels: tuple[Level, ...] = ()  # of each channel that can be judged
 
 
 Rows = Mapping[str, Row]  # of one score file, by the clips' names

@@ -26,7 +26,7 @@ _ENOUGH_FOR_A_TARGET_DOMAIN = 5
 class Threshold(Schema):
     value: float  # a larger score is an anomaly
     rule: (
-        Rule | Literal["student-t", "test-median"]
+        Rule | Literal["student-t", "test-median", "given"]
     )  # the rule that set it, which is not the chosen one if that could not be used
     quantile: float  # the share of normal clips meant to stay below it
     clips: int  # how many held-out scores it rests on
@@ -51,6 +51,7 @@ class ThresholdRule(Settings):
     rule: Rule = "conformal"
     quantile: float = Field(0.9, gt=0, lt=1)  # one minus the false-alarm rate
     per_domain: bool = True  # false gives one threshold for both domains, as the reports and the baselines do
+    value: float | None = Field(None, allow_inf_nan=False)  # the threshold itself, for every section and domain
 
     def fit_domains(self, source_scores: Sequence[float], target_scores: Sequence[float]) -> Threshold:
         source = self.fit(source_scores)
@@ -129,6 +130,10 @@ def calibrate(
     target = [clip for clip in held_out if clip.domain == "target"]
 
     def threshold(section: Section) -> Threshold:
+        if rule.value is not None:
+            scores = normal_scores(held_out, section)
+            below = float(np.mean(np.array(scores) <= rule.value).round(3))
+            return Threshold(value=rule.value, rule="given", quantile=below, clips=len(scores))
         source_scores = scores_of_section(source, section)
         if rule.per_domain and source_scores:
             return rule.fit_domains(source_scores, scores_of_section(target, section, _ENOUGH_FOR_A_TARGET_DOMAIN))
@@ -142,11 +147,13 @@ class Decision(NamedTuple):
     threshold: float
     domain: Domain | None  # whose threshold that is, if each domain has its own
     cause: str | None  # why the score says nothing about a fault
+    score: float
 
 
 def decide(row: Row, threshold: Threshold, *, every_clip: bool = False) -> Decision:
     """:param every_clip: decide even where the score says nothing, as a submission must."""
     own = threshold.of_domain(row.domain)
     cause = row.no_verdict or (NO_SPREAD if own.remark == NO_SPREAD else None)
+    cause = cause or (None if row.score > own.value else row.unheard)
     anomalous = None if cause and not every_clip else row.score > own.value
-    return Decision(anomalous, own.value, (row.domain or "source") if threshold.target else None, cause)
+    return Decision(anomalous, own.value, (row.domain or "source") if threshold.target else None, cause, row.score)

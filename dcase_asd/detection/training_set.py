@@ -22,7 +22,7 @@ from dcase_asd.networks.training.settings import Training
 from dcase_asd.support.errors import UserError, listing
 from dcase_asd.support.files import fingerprint
 
-_FEWEST_CLIPS = 3
+FEWEST_CLIPS = 3
 _FEWEST_CLIPS_A_CLUSTER = 5  # on average
 
 
@@ -141,13 +141,13 @@ def screen(plan: DetectorPlan, dataset: Dataset, profiles: Sequence[Profile]) ->
     copies: list[int] = []
     related: list[relations.Pair] = []
     for section, rows in rows_by_section(plan.clips).items():
-        audible = _audible(rows, profiles)
+        audible = audible_rows(rows, profiles)
         copied = (
             {audible[later] for _, later in relations.copies([profiles[row] for row in audible])} if audible else set()
         )
         own = [row for row in audible if row not in copied]
         without_signal = sorted(set(rows) - set(audible))
-        if len(own) < _FEWEST_CLIPS and section in plan.sections:
+        if len(own) < FEWEST_CLIPS and section in plan.sections:
             raise _too_few_clips(plan, rules, section, len(own), [plan.clips[row] for row in without_signal])
         pairs = set() if not own else _related([plan.clips[row] for row in own], [profiles[row] for row in own], rules)
         related += [(len(kept) + one, len(kept) + other) for one, other in sorted(pairs)]
@@ -157,7 +157,7 @@ def screen(plan: DetectorPlan, dataset: Dataset, profiles: Sequence[Profile]) ->
     return TrainingSet(plan, dataset, clips, [profiles[row] for row in kept], pairs_array, silent_clips, copied_clips)
 
 
-def _audible(rows: list[int], profiles: Sequence[Profile]) -> list[int]:
+def audible_rows(rows: list[int], profiles: Sequence[Profile]) -> list[int]:
     if not (heard := sounds(profiles[row] for row in rows)):
         return rows
     if not (loud := {row: one for row, one in zip(rows, heard, strict=True) if not lack_of_signal(one)}):
@@ -180,11 +180,11 @@ def _related(clips: Sequence[Clip], profiles: Sequence[Profile], rules: Rules) -
 def _too_few_clips(plan: DetectorPlan, rules: Rules, section: Section, count: int, silent: Sequence[Clip]) -> UserError:
     message = (
         f"{rules.section_name(section)} has {count} different training clip(s). "
-        f"A model and its threshold need at least {_FEWEST_CLIPS}."
+        f"A model and its threshold need at least {FEWEST_CLIPS}."
     )
     if not silent:
         return UserError(f"{message} Record for longer, or prepare with a shorter --segment SECONDS.")
-    channel = plan.recipe.features.channel
+    channel = plan.recipe.features.channel_number
     hint = (
         " If the sound is on another channel, choose it with --set features.channel=N."
         if silent[0].audio.channels > 1

@@ -1,7 +1,7 @@
 """What every kind of features has in common."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,13 +20,23 @@ Extractor = Callable[[Array], Array]
 SAFE_HZ = 7250  # resampling to 16 kHz dampens what lies above
 
 
+class Band(NamedTuple):
+    """The frequencies that a detector judges, and the rate at which it reads the sound."""
+
+    rate: int = SAMPLE_RATE
+    low_hz: int = 0
+    top_hz: int = SAFE_HZ
+
+
 class Features(Component):
     """Turns one clip's sound into a matrix: (frames, size) over time, or (bands, size) if it is pooled."""
 
     family: ClassVar[str] = "features"
     pooled: ClassVar[bool] = False  # already one embedding per clip, whose rows are bands and not frames
 
-    channel: int = Field(0, ge=0)  # nothing is mixed down; in two-channel editions 0 is the near microphone
+    # Nothing is mixed down; in two-channel editions 0 is the near microphone.
+    # all: a detector for each channel of one's own recordings, and channel 0 in an edition.
+    channel: Annotated[int, Field(ge=0)] | Literal["all"] = 0
     cancel_far: bool | Literal["auto"] = False  # auto: in two-channel editions
     # Remove the DC offset and all above `SAFE_HZ`, and scale to one level. The recorder then makes no difference.
     normalise: bool = False
@@ -36,6 +46,24 @@ class Features(Component):
     def extractor(self, device: str) -> Extractor:
         """A function from samples, shaped (samples,), to the matrix. Several threads call it at once."""
         raise NotImplementedError
+
+    def parts(self, channels: int = 1, rate: int = SAMPLE_RATE) -> list[Self]:
+        """The features of each channel and band that is to be heard in such recordings. Each gets a detector."""
+        numbers = range(1 if self.cancel_far is True else channels) if self.channel == "all" else [self.channel]
+        return [self.model_copy(update={"channel": number}) for number in numbers]
+
+    @property
+    def channel_number(self) -> int:
+        return 0 if self.channel == "all" else self.channel
+
+    @property
+    def heard(self) -> Band:
+        return Band()
+
+    @property
+    def ignores_recorder(self) -> bool:
+        """Whether they stay the same with a DC offset, and at any sample rate that holds their band."""
+        return self.normalise
 
     def source(self, segment: Segment) -> Segment:
         """The segment that these features of a clip are read from."""
@@ -56,7 +84,7 @@ class Features(Component):
     @property
     def smooth_ends(self) -> bool:
         """See `read_audio`. The reports' features do without, as their authors' did."""
-        return self.normalise
+        return self.ignores_recorder
 
     @property
     def top_hz(self) -> int:

@@ -26,11 +26,12 @@ def read_signal(segment: Segment, features: Features) -> Array:
 
 def read_channels(segment: Segment, features: Features) -> Array:
     """The chosen channel, and the far one if it is to be cancelled; shaped (1 or 2, samples)."""
-    channel, cancels = features.channel, features.cancel_far is True
+    channel, cancels = features.channel_number, features.cancel_far is True
     if cancels and channel > 1:
         raise UserError(f"Cancelling the far channel takes channels 0 and 1, but features.channel is {channel}.")
     try:
-        return read_audio(segment, (channel, 1 - channel) if cancels else (channel,), smooth_ends=features.smooth_ends)
+        wanted = (channel, 1 - channel) if cancels else (channel,)
+        return read_audio(segment, wanted, rate=features.heard.rate, smooth_ends=features.smooth_ends)
     except MissingChannelError as error:
         cause = f"but features.channel is {channel}."
         if channel < error.count:
@@ -39,11 +40,13 @@ def read_channels(segment: Segment, features: Features) -> Array:
 
 
 def to_signal(channels: Array, features: Features, path: Path) -> Array:
+    if features.normalise or (features.ignores_recorder and len(channels) > 1):
+        channels = channels - channels.mean(axis=1, keepdims=True)
+    signal = _near_without_far(channels, path)
     if not features.normalise:
-        return _near_without_far(channels, path)
-    signal = _near_without_far(channels - channels.mean(axis=1, keepdims=True), path)
+        return signal
     # Mel filters end at the top of the band by themselves, which saves a long Fourier transform.
-    return at_one_level(signal if features.mel_banks() else low_passed(signal))
+    return at_one_level(signal if features.mel_banks() or features.heard.low_hz else low_passed(signal))
 
 
 def _near_without_far(channels: Array, path: Path) -> Array:

@@ -9,7 +9,8 @@ from dcase_asd.data.audio import with_sound
 from dcase_asd.data.dataset import Segment
 from dcase_asd.features.base import Array, Features
 from dcase_asd.features.channels import read_channels, to_signal
-from dcase_asd.features.profile import profile_column
+from dcase_asd.features.profile import Frames, profile_column
+from dcase_asd.features.sound_views import SoundViews
 from dcase_asd.features.stored import StoredEmbeddings
 from dcase_asd.support.errors import UserError
 from dcase_asd.support.parallel import threaded_map
@@ -31,7 +32,7 @@ def extract(
 
 
 def profile_key(features: Features, segment: Segment) -> tuple[int, Path, int, int | None]:
-    return features.channel, segment.file, segment.start, segment.stop
+    return features.channel_number, segment.file, segment.start, segment.stop
 
 
 def _from_audio(
@@ -45,8 +46,12 @@ def _from_audio(
 
     def one(segment: Segment) -> Array:
         channels = read_channels(segment, features)
+        frames = None
         if profiles is not None:
-            profiles[profile_key(features, segment)] = profile_column(channels[0])
+            frames = Frames.of(channels[0], features.heard.rate)
+            profiles[profile_key(features, segment)] = profile_column(frames)
+        if frames and type(features) is SoundViews and len(channels) == 1 and not features.normalise:
+            return features.of_frames(frames)
         matrix = np.ascontiguousarray(extractor(to_signal(channels, features, segment.file)), np.float32)
         if not np.isfinite(matrix).all():
             raise UserError(f"{segment.file}: its {features.kind} features are not finite. Check the recording.")

@@ -11,17 +11,41 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from dcase_asd.data.dataset import SAMPLE_RATE, EmbeddingShape
-from dcase_asd.features.base import SAFE_HZ, Array, Extractor, Features
+from dcase_asd.features.base import SAFE_HZ, Array, Band, Extractor, Features
 from dcase_asd.features.spectra import power_spectra, quick_decibels
 
-_FFT_SIZE = 1024
+FFT_SIZE = 1024
 _BIN_EDGES = np.r_[2:34, 34:98:2, 98:448:7, 448:513:16]  # narrow bands for low tones, and wider ones above
-BAND_EDGES = _BIN_EDGES * SAMPLE_RATE / _FFT_SIZE  # Hz
+BAND_EDGES = _BIN_EDGES * SAMPLE_RATE / FFT_SIZE  # Hz, in sound that is read at 16 kHz
 SAFE_BANDS = int(np.searchsorted(BAND_EDGES, SAFE_HZ))  # the bands that no resampling changes
 
 _MOST_VALUES = 512  # of an embedding; they are taken at an odd step, which reaches all its columns
 _LANDMARK_BLOCK, _LANDMARK_REACH = 250, 8  # a landmark is the highest sample within 8 blocks on both sides
 _SIGN_LAGS = 11 + 73 * np.arange(12)  # a lossy codec would flip one of many more
+
+
+class Frames(NamedTuple):
+    """A clip's spectra in frames that do not overlap. The profile and the sound views share this transform."""
+
+    signal: Array  # without its offset
+    rate: int
+    offset: float
+    gaps: float  # the share of frames that are digital silence. These two leave them out:
+    power: Array  # (frames, bins)
+    levels: Array  # (frames, bands), in dB
+
+    @classmethod
+    def of(cls, samples: Array, rate: int) -> "Frames":
+        offset = float(samples.mean())
+        signal = samples - np.float32(offset)
+        whole = signal if len(signal) >= FFT_SIZE else np.resize(signal, FFT_SIZE)
+        power = np.concatenate([*power_spectra(whole, fft_size=FFT_SIZE, hop=FFT_SIZE)])
+        frames = whole[: len(power) * FFT_SIZE].reshape(len(power), -1)
+        is_gap = frames[:, 0] == frames[:, -1]  # which spares most frames the full check
+        is_gap[is_gap] = np.ptp(frames[is_gap], axis=1) == 0
+        power = power[~is_gap] if 0 < is_gap.sum() < len(is_gap) else power
+        bands = np.add.reduceat(power[:, :-1], _BIN_EDGES[:-1], axis=1) / np.diff(_BIN_EDGES).astype(np.float32)
+        return cls(signal, rate, offset, float(is_gap.mean()), power, quick_decibels(bands))
 
 
 class SoundProfile(NamedTuple):
@@ -70,8 +94,14 @@ def sounds(profiles: Iterable[Profile]) -> list[SoundProfile]:
 class ProfileFeatures(Features):
     """A `SoundProfile` as one column of numbers, to be extracted and cached as features are. No recipe names it."""
 
+    rate: int = SAMPLE_RATE
+
     def extractor(self, device: str) -> Extractor:
-        return profile_column
+        return lambda samples: profile_column(Frames.of(samples, self.rate))
+
+    @property
+    def heard(self) -> Band:
+        return Band(self.rate)
 
     @property
     def smooth_ends(self) -> bool:
@@ -82,24 +112,16 @@ class ProfileFeatures(Features):
 
 
 def profile_features(features: Features) -> ProfileFeatures:
-    """Of the channel that these features are made from."""
-    return ProfileFeatures(kind="sound profile", channel=features.channel)
+    """Of the channel that these features are made from, at their rate."""
+    return ProfileFeatures(kind="sound profile", channel=features.channel_number, rate=features.heard.rate)
 
 
-def profile_column(samples: Array) -> Array:
-    mean = float(samples.mean())
-    signal = samples - np.float32(mean)
-    power = max(float(np.square(signal).mean()), 1e-30)
-    spectra = power_spectra(signal, fft_size=_FFT_SIZE, hop=_FFT_SIZE)
-    bands = np.concatenate([np.add.reduceat(block[:, :-1], _BIN_EDGES[:-1], axis=1) for block in spectra])
-    frames = samples[: len(bands) * _FFT_SIZE].reshape(len(bands), -1)
-    is_gap = frames.max(axis=1) == frames.min(axis=1)
-    spectrum = quick_decibels(
-        (bands if is_gap.all() else bands[~is_gap]) / np.diff(_BIN_EDGES).astype(np.float32)
-    ).mean(axis=0)
-    times, signs = _landmarks(signal)
-    facts = [len(samples) / SAMPLE_RATE, 10 * np.log10(power), abs(mean) / np.sqrt(power), is_gap.mean()]
-    return np.concatenate([facts, spectrum, np.diff(times, prepend=0), signs])[:, None].astype(np.float32)
+def profile_column(frames: Frames) -> Array:
+    power = max(float(np.square(frames.signal).mean()), 1e-30)
+    times, signs = _landmarks(frames.signal)
+    facts = [len(frames.signal) / frames.rate, 10 * np.log10(power), abs(frames.offset) / np.sqrt(power), frames.gaps]
+    column = [facts, frames.levels.mean(axis=0), np.diff(times, prepend=0), signs]
+    return np.concatenate(column)[:, None].astype(np.float32)
 
 
 def _landmarks(signal: Array) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

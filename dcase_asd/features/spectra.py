@@ -1,7 +1,7 @@
 """Short-time spectra. They equal those of librosa's feature functions, which take half a minute to compile."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -49,3 +49,26 @@ def quick_decibels(power: Array) -> Array:
     """Equal to `decibels` but for the last bit, and several times faster where NumPy has no vector code for log10."""
     levels = np.maximum(power, np.float32(np.finfo(np.float64).eps))
     return np.multiply(np.log(levels, out=levels), np.float32(10 / np.log(10)), out=levels)
+
+
+def modulation_spectrum(power: Array, frame_rate: float, centres: tuple[float, ...]) -> Array:
+    """The power of each band's envelope in filters about an octave wide, as in the ear (Dau et al., 1997).
+
+    From (frames, bands) to (bands, centres), in dB. `frame_rate` and `centres` are in Hz.
+    """
+    from scipy import fft
+
+    envelopes = np.sqrt(power.T, order="C")
+    envelopes -= envelopes.mean(axis=1, keepdims=True)
+    size = fft.next_fast_len(max(len(power), 2), real=True)
+    parts = fft.rfft(envelopes, size).view(np.float32)  # real and imaginary, in turn
+    return quick_decibels(
+        np.square(parts, out=parts) @ _modulation_filters(size, frame_rate, centres) / (size * len(power))
+    )
+
+
+@lru_cache(16)
+def _modulation_filters(size: int, frame_rate: float, centres: tuple[float, ...]) -> Array:
+    """The power gains of second-order band passes with a quality of 1, shaped (2 x bins, centres)."""
+    ratios = np.fft.rfftfreq(size, 1 / frame_rate)[:, None] / centres
+    return np.repeat(ratios**2 / (ratios**2 + (ratios**2 - 1) ** 2), 2, axis=0).astype(np.float32)

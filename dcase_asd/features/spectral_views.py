@@ -1,6 +1,5 @@
-"""Views of a clip, each made for one way in which a fault sounds."""
+"""The views of a clip that models of releases 0.1 and 0.2 were trained on. Recipes now use `sound_views`."""
 
-from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,11 +9,11 @@ from dcase_asd.data.dataset import SAMPLE_RATE
 from dcase_asd.features.base import Array, Extractor, Features
 from dcase_asd.features.log_mel import rank_pool
 from dcase_asd.features.mel import MelBank, mel_edges
-from dcase_asd.features.spectra import mel_power, power_spectra, quick_decibels
+from dcase_asd.features.sound_views import RANGES
+from dcase_asd.features.spectra import mel_power, modulation_spectrum, power_spectra, quick_decibels
 
 VIEWS = ("steady spectrum", "peaks", "clicks", "rhythm")
 _MODULATION_VIEWS = ("modulation", "slow modulation")
-RANGES = 8  # of frequency in each view
 
 _STEADY_FFT = 2048
 _PEAK_BANDS, _PEAK_HOP, _PEAK_DECAY = 128, 512, 0.45
@@ -50,8 +49,8 @@ class SpectralViews(Features):
             narrow = mel_power(samples, peak_filters, hop=_PEAK_HOP)
             found = [_steady(samples)[:steady_bins], _peaks(narrow), _clicks(brief), _rhythm(brief)]
             if self.modulation:
-                found.append(modulation_spectrum(brief, SAMPLE_RATE / _CLICK_HOP, _FAST_RATES))
-                found.append(modulation_spectrum(narrow, SAMPLE_RATE / _PEAK_HOP, _SLOW_RATES))
+                found.append(modulation_spectrum(_inner(brief), SAMPLE_RATE / _CLICK_HOP, _FAST_RATES))
+                found.append(modulation_spectrum(_inner(narrow), SAMPLE_RATE / _PEAK_HOP, _SLOW_RATES))
             return _in_ranges(found)
 
         return views
@@ -112,23 +111,6 @@ def _rhythm(power: Array) -> Array:
     return quick_decibels(means / np.square(window).sum())
 
 
-def modulation_spectrum(power: Array, frame_rate: float, centres: tuple[float, ...]) -> Array:
-    """The power of each band's envelope in filters about an octave wide, as in the ear (Dau et al., 1997).
-
-    From (frames, bands) to (bands, centres), in dB. `frame_rate` and `centres` are in Hz.
-    """
-    from scipy import fft
-
-    power = power[1:-1] if len(power) > 3 else power  # the outer frames are half padding, which would look like a dip
-    envelopes = np.sqrt(power.T, order="C")
-    envelopes -= envelopes.mean(axis=1, keepdims=True)
-    size = fft.next_fast_len(max(len(power), 2), real=True)
-    parts = fft.rfft(envelopes, size).view(np.float32)  # real and imaginary, in turn
-    return quick_decibels(np.square(parts, out=parts) @ _filters(size, frame_rate, centres) / (size * len(power)))
-
-
-@lru_cache(16)
-def _filters(size: int, frame_rate: float, centres: tuple[float, ...]) -> Array:
-    """The power gains of second-order band passes with a quality of 1, shaped (2 x bins, centres)."""
-    ratios = np.fft.rfftfreq(size, 1 / frame_rate)[:, None] / centres
-    return np.repeat(ratios**2 / (ratios**2 + (ratios**2 - 1) ** 2), 2, axis=0).astype(np.float32)
+def _inner(power: Array) -> Array:
+    """The outer frames are half padding, which would look like a dip."""
+    return power[1:-1] if len(power) > 3 else power

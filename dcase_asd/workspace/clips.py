@@ -99,7 +99,8 @@ class ClipStages:
             ]
             return fused_rows(model.record, section, [*members, *finished])
         if (key := model.features.model_dump_json()) not in by_features:  # first, so that the audio is read once
-            by_features[key] = list(map(model.assess, self.profiles(model.features, segments), groups))
+            profiles, rates = self.profiles(model.features, segments), (segment.rate for segment in segments)
+            by_features[key] = list(map(model.assess, profiles, groups, rates))
         scores = model.score(self.embeddings(model, segments, groups), groups)
         require_finite(scores, [segment.file for segment in segments], model.recipe.name)
         return [Row(score, *row[1:]) for score, row in zip(scores.tolist(), by_features[key], strict=True)]

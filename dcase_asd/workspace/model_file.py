@@ -69,16 +69,16 @@ def load_model(path: Path, device: str = "auto", *, with_linked: bool = True) ->
 
     :param with_linked: also load the members of a fusion that are in other files.
     """
-    record, arrays = read_model_record(path), read_arrays(path)
-    if isinstance(record, DetectorRecord):
-        return _detector(record, arrays, path, device)
-    if with_linked and not record.held_out:
-        raise UserError(f"{path} was standardised on test clips. It cannot score new clips.")
-    members = [
-        _detector(member, strip_prefix(f"member{number}", arrays), path, device)
-        for number, member in enumerate(record.members)
-    ]
-    return Fusion(record, [*members, *(_linked(member, path, device) for member in record.linked if with_linked)])
+
+    def model(record: AnyRecord, arrays: State) -> Model:
+        if isinstance(record, DetectorRecord):
+            return _detector(record, arrays, path, device)
+        if with_linked and not record.held_out:
+            raise UserError(f"{path} was standardised on test clips. It cannot score new clips.")
+        members = [model(one, strip_prefix(f"member{number}", arrays)) for number, one in enumerate(record.members)]
+        return Fusion(record, [*members, *(_linked(member, path, device) for member in record.linked if with_linked)])
+
+    return model(read_model_record(path), read_arrays(path))
 
 
 def _linked(member: LinkedModel, fusion: Path, device: str) -> Model:

@@ -92,6 +92,7 @@ class ClipNotes(Schema):
 
     target: tuple[str, ...] = ()  # those that are taken to be of the target domain
     no_verdict: dict[str, str] = Field(default_factory=dict)  # why a score says nothing about a fault
+    unheard: dict[str, str] = Field(default_factory=dict)  # why a channel or a band is no part of the score
 
 
 class Stamp(Schema):

@@ -187,7 +187,10 @@ class Run:
         notes = stamp.clips if (stamp := self._stamps.of(path)) else ClipNotes()
         domains: dict[str, Domain] = dict.fromkeys(notes.target, "target")
         other = group.domain or ("source" if domains else None)
-        return {n: Row(score, domains.get(n, other), notes.no_verdict.get(n)) for n, score in read_scores(path).items()}
+        return {
+            name: Row(score, domains.get(name, other), notes.no_verdict.get(name), notes.unheard.get(name))
+            for name, score in read_scores(path).items()
+        }
 
     def decisions(self, part: Part, group: Group, threshold: Threshold) -> dict[str, Decision]:
         every_clip = self.dataset.rules.decides_every_clip
@@ -214,6 +217,7 @@ class Run:
         notes = ClipNotes(
             target=tuple(name for name in sorted(rows) if rows[name].domain == "target"),
             no_verdict={name: cause for name in sorted(rows) if (cause := rows[name].no_verdict)},
+            unheard={name: cause for name in sorted(rows) if (cause := rows[name].unheard)},
         )
         content, made_from = (
             scores_csv({n: row.score for n, row in rows.items()}),

@@ -8,7 +8,8 @@ import pytest
 from dcase_asd import run
 from dcase_asd.detection.scorers.base import Bank
 from dcase_asd.detection.scorers.neighbours import NearestNeighbour
-from tests.helpers import scores_of
+from dcase_asd.features.sound_views import RANGES, SoundViews
+from tests.helpers import scores_of, write_audio
 
 QUICK = ["members.1.seeds=[0]", "members.1.weight=1", "members.1.recipe.network.hidden=[32]"]
 
@@ -69,3 +70,23 @@ def test_the_density_of_each_domain_puts_both_on_one_scale():
         ratios.append(scorer.score(state, target[10:]).mean() / scorer.score(state, source[500:]).mean())
     assert ratios[0] > 1.5
     assert ratios[1] == pytest.approx(1, abs=0.2)
+
+
+def test_the_network_of_spectral_fusion_learns_from_the_modulation_of_audio():
+    """The IDs differ in nothing but how fast their noise pulses, and a fault pulses as the next ID does."""
+    random, time = np.random.default_rng(0), np.arange(16000) / 16000
+    for number, (own, other) in enumerate([(4, 13), (13, 40), (40, 4)]):
+        for kind, hertz, count in (("normal", own, 116), ("abnormal", other, 10)):
+            for clip in range(count):
+                pulses = 1 + 0.5 * np.sin(2 * np.pi * (hertz * time + random.random()))
+                write_audio(f"plant/fan/id_0{number}/{kind}/{clip:03d}.wav", random.normal(0, 0.05, 16000) * pulses)
+    trained = run("spectral-fusion", "plant", "plant").run
+    (model,) = {id(one): one for one in trained.models().values()}.values()
+    networks = [one for one in model.members if one.history]
+    assert [one.history[-1].validation_loss < np.log(3) / 2 for one in networks] == [True, True]
+    assert all(scale.weight > 0.1 for section in model.scales for scale in section.scales)
+    recipe = networks[0].recipe | {"name": "alone"}
+    first, stop = recipe["network"]["rows"]
+    assert SoundViews.views[first // RANGES : stop // RANGES] == ("modulation",)
+    alone = next(one for one in run(recipe, "plant").leaderboard.systems if one.name == "alone")
+    assert alone.auc > 0.95

@@ -210,7 +210,7 @@ def test_an_interrupted_embed_leaves_the_old_tree_or_one_that_is_refused(tiny_da
     prepare(2023, tiny_data(2023, training_clips=16))
     embed("spectral-knn", output="tree")
     old, calls = {path: path.read_bytes() for path in Path("tree").rglob("*.npy")}, itertools.count()
-    run("spectral-knn", settings=["features.normalise=false"])
+    run("spectral-knn", settings=["features.normalise=true"])
 
     def failing(method):
         return lambda *given: method(*given) if next(calls) != moment else sys.exit("stopped")
@@ -219,12 +219,12 @@ def test_an_interrupted_embed_leaves_the_old_tree_or_one_that_is_refused(tiny_da
         for name in ("write_bytes", "replace"):
             patch.setattr(Path, name, failing(getattr(Path, name)))
         with pytest.raises(SystemExit, match="stopped"):
-            embed("spectral-knn+normalise=false", output="tree")
+            embed("spectral-knn+normalise=true", output="tree")
     if old != {path: path.read_bytes() for path in Path("tree").rglob("*.npy")}:
         for how in ({"settings": ["features.folder=tree"]}, {"year": 2023, "data": "tree/dev_data", "workspace": "w"}):
             with pytest.raises(UserError, match="embed was stopped"):
                 run("embedding-knn", **how)
-    assert len(embed("spectral-knn+normalise=false", output="tree")) == len(old)
+    assert len(embed("spectral-knn+normalise=true", output="tree")) == len(old)
     assert run("embedding-knn", settings=["features.folder=tree"]).leaderboard
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import tracemalloc
 from pathlib import Path
@@ -11,32 +12,19 @@ import pytest
 
 from dcase_asd import UserError, embed, explain, predict, prepare, run, train
 from dcase_asd.data import streamed_audio
-from tests.helpers import scores_of, tone, write_audio
+from tests.helpers import event_times, hum, scores_of, write_audio
 
 SEGMENT = 1  # second
 
 
-def machine(seconds, seed, faults=(), silences=()):
-    sound = tone(200, seconds, seed=seed)
-    for start, end in faults:
-        sound[start * 16000 : end * 16000] += tone(3000, end - start, noise=0) / 4
-    for start, end in silences:
-        sound[start * 16000 : end * 16000] = 0
-    return sound
-
-
 @pytest.fixture
 def trained():
-    write_audio("normal/yesterday.wav", machine(100, 0))
+    write_audio("normal/yesterday.wav", hum(100, 0))
     return run("spectral-knn", "pump", "normal", segment=SEGMENT).run
 
 
-def times(prediction):
-    return [(event.start, event.end) for event in prediction.events]
-
-
 def test_one_file_is_cut_into_ten_second_segments_without_copies():
-    dataset = prepare("pump", write_audio("yesterday.flac", machine(45, 0)))
+    dataset = prepare("pump", write_audio("yesterday.flac", hum(45, 0)))
     assert [(clip.name, clip.seconds) for clip in dataset.clips] == [
         (f"yesterday.flac#t={start}", 10) for start in (0, 10, 20, 30, 35)
     ]
@@ -46,7 +34,7 @@ def test_one_file_is_cut_into_ten_second_segments_without_copies():
 
 def test_a_long_recording_beside_clips_is_cut_to_their_length():
     for seed, seconds in enumerate((4, 4, 4, 32)):
-        write_audio(f"normal/{seed}.wav", machine(seconds, seed))
+        write_audio(f"normal/{seed}.wav", hum(seconds, seed))
     assert [clip.seconds for clip in prepare("pump", "normal").clips] == [4] * 11
 
 
@@ -54,13 +42,13 @@ def test_a_long_recording_beside_clips_is_cut_to_their_length():
 def test_events_are_where_the_fault_lasts_and_silence_is_none(trained, suffix, rate):
     from scipy.signal import resample_poly
 
-    sound = machine(60, 1, faults=[(10, 15), (30, 31), (50, 52)], silences=[(20, 26)])
+    sound = hum(60, 1, faults=[(10, 15), (30, 31), (50, 52)])
+    sound[20 * 16000 : 26 * 16000] = 0
     (today,) = predict(write_audio(f"today.{suffix}", resample_poly(sound, rate // 16000, 1), rate))
-    assert len(today.events) == 2  # the single window at 30 s is none
-    np.testing.assert_allclose(times(today), [(10, 15), (50, 52)], atol=SEGMENT)
+    assert event_times(today) == [(10, 15), (30, 31), (50, 52)]
     assert today.anomalous
-    assert today.windows[30].anomalous
-    assert {(window.anomalous, window.cause) for window in today.windows[20:26]} == {(None, "no signal")}
+    (lost,) = [window for window in today.windows if window.anomalous is None]
+    assert (round(lost.start), round(lost.end), lost.cause) == (20, 26, "no signal")
 
 
 def test_the_training_recording_is_normal_and_a_silent_one_has_no_verdict(trained):
@@ -70,7 +58,7 @@ def test_the_training_recording_is_normal_and_a_silent_one_has_no_verdict(traine
 
 
 def test_a_window_has_the_score_of_the_same_sound_as_a_clip_and_as_a_test_segment(trained):
-    sound = machine(5, 1)
+    sound = hum(5, 1)
     whole, clip = predict([write_audio("test/today.wav", sound), write_audio("clip.wav", sound[32_000:48_000])])
     scores = scores_of(run("spectral-knn", "pump", "normal", test="test", segment=SEGMENT).run)
     assert whole.windows[2].score == clip.score == scores["pump", "test/today.wav#t=2"]
@@ -79,29 +67,40 @@ def test_a_window_has_the_score_of_the_same_sound_as_a_clip_and_as_a_test_segmen
 
 
 def test_a_sound_that_lasts_a_few_segments_cannot_vouch_for_itself():
-    write_audio("normal/yesterday.wav", machine(100, 0, faults=[(42, 47)]))
+    write_audio("normal/yesterday.wav", hum(100, 0, faults=[(42, 47)]))
     (model,) = run("spectral-knn", "pump", "normal", segment=SEGMENT).run.models().values()
     highest = sorted(model.held_out, key=lambda clip: clip.score)[-5:]
     assert {clip.name for clip in highest} == {f"yesterday.wav#t={start}" for start in range(42, 47)}
 
 
 def test_confirmed_sound_is_learned_by_training_again_and_the_old_model_serves_until_then(trained):
-    write_audio("today.wav", machine(10, 1, faults=[(0, 10)]))
-    shutil.copy(write_audio("confirmed.wav", machine(30, 2, faults=[(0, 30)])), "normal")
+    write_audio("today.wav", hum(10, 1, faults=[(0, 10)]))
+    shutil.copy(write_audio("confirmed.wav", hum(30, 2, faults=[(0, 30)])), "normal")
     prepare("pump", "normal", segment=SEGMENT)
-    assert times(predict("today.wav")[0]) == [(0, 10)]
+    assert event_times(predict("today.wav")[0]) == [(0, 10)]
     train("spectral-knn")
-    assert times(predict("today.wav")[0]) == []
+    assert event_times(predict("today.wav")[0]) == []
 
 
-def test_allowing_more_alarms_lowers_the_threshold(trained):
-    strict, lax = (predict("normal", alarms_per_day=rate)[0] for rate in (1, 500))
-    assert lax.threshold < strict.threshold
-    assert 1 < strict.alarms_per_day < lax.alarms_per_day <= 500  # 100 s of sound cannot promise one a day
+def test_training_says_what_the_model_can_promise_and_how_that_changed(cli):
+    write_audio("normal/yesterday.wav", hum(30, 0))
+    first = cli("run", "--recipe", "spectral-knn", "--name", "pump", "--data", "normal", "--segment", SEGMENT).err
+    write_audio("normal/today.wav", hum(60, 1))
+    promise = re.search(r"one window above .* a day", first)[0]
+    assert f"Before this training: {promise}" in cli("train", "--recipe", "spectral-knn").err
+
+
+def test_a_given_threshold_is_what_windows_must_pass(trained, cli):
+    write_audio("today.wav", hum(20, 1, faults=[(5, 9)]))
+    (plain,) = predict("today.wav")
+    assert cli("threshold", "--set", f"threshold.value={2 * plain.events[0].score}").code == 0
+    (name,) = [path.name for path in Path("dcase-workspace/runs/pump").glob("*value*")]
+    (raised,) = predict("today.wav", recipe=name)
+    assert (raised.verdict, raised.windows[0].threshold) == ("normal", 2 * plain.events[0].score)
 
 
 def test_the_command_writes_json_a_table_and_a_plot_and_can_tell_scripts(trained, cli):
-    write_audio("=today.wav", machine(20, 1, faults=[(5, 9)]))
+    write_audio("=today.wav", hum(20, 1, faults=[(5, 9)]))
     result = cli("predict", "=today.wav", "--json", "--csv", "out.csv", "--plot", "out.png")
     (clip,) = json.loads(result.out)["clips"]
     assert [(event["start"], event["end"]) for event in clip["events"]] == [(5, 9)]
@@ -122,7 +121,7 @@ def test_an_output_cannot_replace_a_recording(trained, option):
 
 
 def test_explain_takes_a_moment_or_else_the_worst_window(trained):
-    write_audio("today.flac", machine(70, 1, faults=[(5, 6)]))
+    write_audio("today.flac", hum(70, 1, faults=[(5, 6)]))
     assert explain("today.flac").prediction.windows[0].start == 5
     assert explain("today.flac", at="1:02.5").prediction.windows[0].start == 62
     with pytest.raises(UserError, match="ends at 0:01:10"):
@@ -133,7 +132,7 @@ def test_explain_takes_a_moment_or_else_the_worst_window(trained):
 def test_memory_does_not_grow_with_the_length(trained, suffix):
     peaks = []
     for seconds in (300, 900):
-        path = write_audio(f"{seconds}.{suffix}", machine(seconds, 1))
+        path = write_audio(f"{seconds}.{suffix}", hum(seconds, 1))
         tracemalloc.start()
         predict(path)
         peaks.append(tracemalloc.get_traced_memory()[1])
@@ -143,7 +142,7 @@ def test_memory_does_not_grow_with_the_length(trained, suffix):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_any_spans_of_a_compressed_file_equal_its_samples(seed):
-    random, path = np.random.default_rng(seed), write_audio("a.flac", machine(20, seed))
+    random, path = np.random.default_rng(seed), write_audio("a.flac", hum(20, seed))
     whole, _ = streamed_audio.read(path, 0, None)
     starts = random.integers(len(whole) - 100_000, size=8)
     spans = [(start, start + random.integers(1, 100_000)) for start in (np.sort(starts) if seed % 2 else starts)]

@@ -33,25 +33,43 @@ def through(recorder, sound):
     ("recipe", "settings"),
     [("spectral-knn", []), ("twfr-gmm", ["features.normalise=true"]), ("dense-ae", ["features.normalise=true"])],
 )
-def test_another_recorder_changes_no_score_of_normalised_features(recipe, settings):
+def test_an_offset_or_another_rate_changes_no_score(recipe, settings):
     run(recipe, "pump", own_recordings(), epochs=1, settings=settings)
     (plain,) = predict(write_audio("plain.wav", SOUND, subtype="FLOAT"))
-    others = {recorder: predict(through(recorder, SOUND))[0] for recorder in RECORDERS}
-    for one in others.values():
-        assert (one.score, one.verdict) == (pytest.approx(plain.score, rel=0.02), plain.verdict)
     assert plain.note is None
-    assert re.fullmatch(r"its level is 9\.[56] dB above that of the training clips", others["louder"].note)
+    for recorder in ("offset", "44.1 kHz with an offset", "48 kHz"):
+        (one,) = predict(through(recorder, SOUND))
+        assert (one.score, one.verdict) == (pytest.approx(plain.score, rel=0.02), plain.verdict)
+
+
+@pytest.mark.parametrize("recipe", ["spectral-knn", "spectral-fusion", "twfr-gmm"])
+@pytest.mark.parametrize("settings", [[], ["features.normalise=true"]])
+def test_another_gain_is_an_event_of_its_own_kind_unless_the_level_is_matched(recipe, settings):
+    run(recipe, "pump", own_recordings(), settings=settings)
+    clips = [through(recorder, SOUND) for recorder in ("louder", "quieter")]
+    louder, quieter = predict(clips)
+    assert [(one.kind, round(one.decibels * 2)) for one in louder.events + quieter.events] == [
+        ("level", 19),
+        ("level", -12),
+    ]
+    assert re.fullmatch(r"its level is 9\.[4-7] dB above that of the training clips", louder.note)
+    assert [one.verdict for one in predict(clips, match_level=True)] == ["normal", "normal"]
+    (fault,) = predict(through("louder", SOUND + tone(3000, noise=0) / 4), match_level=True)
+    assert [event.kind for event in fault.events] == ["sound"]
 
 
 @pytest.mark.parametrize("recipe", ["dense-ae", "twfr-gmm"])
-def test_a_recipe_that_hears_the_recorder_gives_no_verdict_for_another(recipe):
+def test_a_recipe_that_hears_the_recorder_withholds_a_verdict_only_for_another_rate(recipe):
     run(recipe, "pump", own_recordings(), epochs=1)
-    causes = [predict(through(recorder, SOUND))[0].verdict for recorder in RECORDERS]
-    for cause, words in zip(causes, ["dB above", "dB below", "DC offset", "DC offset", "sample rate"], strict=True):
-        assert cause.startswith("no verdict")
-        assert words in cause
-    loud_fault = write_audio("fault.wav", SOUND + 3 * tone(1500, noise=0))
-    assert None not in [one.anomalous for one in predict([write_audio("plain.wav", SOUND), loud_fault])]
+    plain, offset, resampled = predict(
+        [write_audio("plain.wav", SOUND), through("offset", SOUND), through("48 kHz", SOUND)]
+    )
+    assert (offset.score, offset.verdict) == (pytest.approx(plain.score, rel=0.02), plain.verdict)
+    assert re.match("no verdict.*sample rate", resampled.verdict)
+    faults = [SOUND + 3 * tone(1500, noise=0), tone(200, noise=0.2), SOUND + tone(7000, noise=0)]
+    assert all(
+        one.anomalous is not None for one in predict([write_audio(f"{n}.wav", fault) for n, fault in enumerate(faults)])
+    )
 
 
 @pytest.mark.parametrize(
@@ -78,11 +96,16 @@ def test_a_clip_outside_what_the_model_can_judge_gets_no_verdict(cli, sound, rat
     assert len(read_decisions(decisions)) == 6
 
 
-def test_a_model_of_a_narrow_band_gives_no_verdict_on_a_wide_one():
+def test_a_model_of_a_narrow_band_judges_that_band_or_gives_no_verdict():
     for number in range(12):
         write_audio(f"phone/{number}.wav", tone(200, rate=8000, seed=number), 8000)
-    run("spectral-knn", "pump", "phone")
-    narrow, wide = predict([write_audio("a.wav", tone(200, rate=8000, seed=70), 8000), write_audio("b.wav", SOUND)])
+    sound = tone(200, rate=8000, seed=70)
+    clips = [write_audio("a.wav", sound, 8000), write_audio("b.wav", resample_poly(sound, 2, 1))]
+    for recipe in ("spectral-knn", "twfr-gmm"):
+        run(recipe, "pump", "phone")
+    narrow, wide = predict(clips, recipe="spectral-knn")
+    assert (wide.score, wide.verdict) == (pytest.approx(narrow.score, rel=0.02), narrow.verdict)
+    narrow, wide = predict(clips, recipe="twfr-gmm")
     assert (narrow.anomalous is None, "where the band of the training clips has ended" in wide.verdict) == (False, True)
 
 
@@ -129,7 +152,7 @@ def test_a_silent_channel_is_refused_with_the_setting_for_the_other():
     for number in range(6):
         write_audio(f"stereo/{number}.wav", np.column_stack([np.zeros(8000), tone(200, seed=number)]))
     with pytest.raises(UserError, match=r"Channel 0 is silent.*features\.channel=N"):
-        run("spectral-knn", "pump", "stereo")
+        run("twfr-gmm", "pump", "stereo")
 
 
 @pytest.mark.parametrize("recipe", ["spectral-knn", "twfr-gmm", "dense-ae"])
@@ -172,3 +195,12 @@ def test_the_false_alarm_rate_holds_in_the_target_domain(tiny_data, cli, recipe,
     assert max(separate.false_alarm_rate_source, separate.false_alarm_rate_target) <= 0.2
     assert single.false_alarm_rate_target > 0.2
     assert f"{100 * separate.false_alarm_rate_target:.1f}" in printed.partition("Decisions")[2]
+
+
+def test_threshold_shows_what_other_values_would_do_and_takes_one(cli):
+    run("spectral-knn", "pump", own_recordings())
+    rows = re.findall(r"pump +00 +([\d.]+) +(\d)/3 +(\d)/3", cli("threshold").out.partition("Other thresholds")[2])
+    assert (len(rows) > 1, rows[-1][1:]) == (True, ("3", "0"))
+    for value, found, false_alarms in rows:
+        _, (section,) = threshold("spectral-knn", settings=[f"threshold.value={value}"])
+        assert (section.threshold.value, section.flagged) == (float(value), int(found) + int(false_alarms))

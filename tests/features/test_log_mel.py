@@ -8,7 +8,8 @@ from dcase_asd.data.audio import read_audio
 from dcase_asd.data.dataset import Segment
 from dcase_asd.detection.recipe.loading import load_recipe
 from dcase_asd.features.log_mel import LogMel, rank_pool
-from dcase_asd.features.spectral_views import RANGES, VIEWS, SpectralViews
+from dcase_asd.features.sound_views import RANGES
+from dcase_asd.features.spectral_views import VIEWS, SpectralViews
 from tests.helpers import tone
 
 

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from dcase_asd.challenge.editions import Group, Part, Section
 from dcase_asd.commands.runs.networks import needs_training, train_missing_networks, trained_network
+from dcase_asd.commands.runs.parts import parts_of
+from dcase_asd.commands.runs.promises import promises, tell_promises
 from dcase_asd.commands.runs.work import Work
 from dcase_asd.data.dataset import Clip
 from dcase_asd.detection.detector import Detector
 from dcase_asd.detection.fitting import clips_by_bank, fit_bank, with_scorer, without_scorer
-from dcase_asd.detection.fusion import Fusion, Member, Model, fit_fusion
+from dcase_asd.detection.fusion import Fusion, Member, Model, fit_fusion, join_parts
 from dcase_asd.detection.plan import DetectorPlan, ModelPlan
 from dcase_asd.detection.recipe.schema import FusionRecipe
 from dcase_asd.detection.records import LinkedModel
@@ -17,7 +19,7 @@ from dcase_asd.detection.scorers.neighbours import NearestNeighbour
 from dcase_asd.detection.table import Rows, ScoreTable
 from dcase_asd.detection.training_set import TrainingSet
 from dcase_asd.features.profile import sounds
-from dcase_asd.features.spectral_views import SpectralViews
+from dcase_asd.features.sound_views import SoundViews
 from dcase_asd.networks.training.jobs import arrays_digest
 from dcase_asd.support.errors import UserError, bulleted
 from dcase_asd.support.files import fingerprint
@@ -25,7 +27,9 @@ from dcase_asd.workspace.model_file import model_bytes, read_arrays
 from dcase_asd.workspace.records import ModelStamp
 from dcase_asd.workspace.run import Run
 
-_SCORER = NearestNeighbour(distance="euclidean", per_band=True, density="ratio", density_shrinkage=True)
+_SCORER = NearestNeighbour(
+    distance="euclidean", per_band=True, density="ratio", density_shrinkage=True, least_density=0.5, largest_bank=4000
+)
 
 
 def train_models(work: Work) -> None:
@@ -44,14 +48,18 @@ def has_any_model(work: Work) -> bool:
 
 def save_ready_models(work: Work) -> None:
     for content, stamp in ready_models(work):
+        before = promises(work.run, stamp.sections)
         work.run.save_model(content, stamp)
+        tell_promises(work, before, stamp.sections)
 
 
 def ready_models(work: Work) -> Iterator[tuple[bytes, ModelStamp]]:
     """Fits the missing models that need no training of a network. Nothing is saved."""
     for plan in _missing(work):
         if _is_ready(work, plan):
-            detectors = [_fit_detector(work, detector) for detector in plan.detectors]
+            detectors = [
+                join_parts([_fit_detector(work, part) for part in parts_of(work, one)]) for one in plan.detectors
+            ]
             model = (
                 _fit_fusion(work, work.recipe, plan, detectors)
                 if isinstance(work.recipe, FusionRecipe)
@@ -78,7 +86,7 @@ def _is_ready(work: Work, plan: ModelPlan) -> bool:
     return not any(needs_training(work, detector) for detector in plan.detectors)
 
 
-def _fit_fusion(work: Work, recipe: FusionRecipe, plan: ModelPlan, detectors: Sequence[Detector]) -> Fusion:
+def _fit_fusion(work: Work, recipe: FusionRecipe, plan: ModelPlan, detectors: Sequence[Model]) -> Fusion:
     run, members = work.run, []
     for own, detector in zip(plan.detectors, detectors, strict=True):
         sections = [section for section in own.sections if section in plan.sections]
@@ -98,7 +106,7 @@ def _fit_fusion(work: Work, recipe: FusionRecipe, plan: ModelPlan, detectors: Se
     return Fusion(fit_fusion(recipe, plan, members, run.dataset, run.seed, records, links), detectors)
 
 
-def _test_rows(work: Work, detector: Detector, part: Part, group: Group) -> Rows:
+def _test_rows(work: Work, detector: Model, part: Part, group: Group) -> Rows:
     clips = work.run.dataset.test_clips(part)[group]
     return dict(zip((clip.name for clip in clips), work.rows(detector, clips), strict=True))
 
@@ -115,15 +123,15 @@ def _fit_detector(work: Work, plan: DetectorPlan) -> Detector:
 
 
 def _unusualness(work: Work, training: TrainingSet) -> dict[Clip, float] | None:
-    """By nearest neighbours in the spectral views, because a network learns a faulty training clip like any other.
+    """By nearest neighbours in the sound views, because a network learns a faulty training clip like any other.
 
     None for the challenge's data, for stored embeddings, and where the recipe's held-out scores are of that kind.
     """
     recipe = training.plan.recipe
-    is_alike = isinstance(recipe.features, SpectralViews) and not recipe.network
+    is_alike = isinstance(recipe.features, SoundViews) and not recipe.network
     if is_alike or not (training.rules.is_editable and sounds(training.profiles)):
         return None
-    views, folds = SpectralViews(channel=recipe.features.channel), training.folds_for(None)
+    views, folds = SoundViews(channel=recipe.features.channel_number), training.folds_for(None)
     scores: dict[Clip, float] = {}
     for section in training.plan.sections:
         rows = training.sections[section]

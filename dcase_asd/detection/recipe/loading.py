@@ -119,7 +119,8 @@ def _completed(
     values.setdefault("name", "-".join(path.stem.encode("ascii", "ignore").decode().split()) or "recipe")
     if "members" in values and is_member:
         raise UserError(
-            f"{path}: a fusion cannot be trained inside another. List its members, or give it as {{system: NAME}}."
+            f"{chain[0] if chain else path}: {values['name']} is a fusion, which cannot be trained inside another. "
+            f"List its members, or give it as {{system: NAME}}."
         )
     if isinstance(values.get("members"), list):
         if len(values["members"]) > MAX_MEMBERS:

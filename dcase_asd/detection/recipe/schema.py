@@ -11,7 +11,7 @@ from dcase_asd.detection.recipe.settings import with_settings
 from dcase_asd.detection.scorers import gaussians, neighbours
 from dcase_asd.detection.scorers.base import Scorer
 from dcase_asd.detection.thresholds import ThresholdRule
-from dcase_asd.features import log_mel, pretrained, spectral_views, stored
+from dcase_asd.features import log_mel, pretrained, sound_views, spectral_views, stored
 from dcase_asd.features.base import Features, Waveform
 from dcase_asd.networks.specs import ClassifierSpec, NetworkSpec
 from dcase_asd.networks.training.settings import Training
@@ -19,7 +19,7 @@ from dcase_asd.support.components import Component
 from dcase_asd.support.yaml_files import Schema, checked
 
 # Importing them makes their kinds known.
-BUILTIN_MODULES = (log_mel, spectral_views, pretrained, stored, neighbours, gaussians)
+BUILTIN_MODULES = (log_mel, sound_views, spectral_views, pretrained, stored, neighbours, gaussians)
 
 MAX_MEMBERS = 32
 SYSTEM_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.+=-]*"  # it is also a folder's name
@@ -59,6 +59,8 @@ class Recipe(Schema):
                 raise ValueError(f"features '{self.features.kind}' with the scorer '{self.scorer.kind}' need a network")
             if self.training != Training():
                 raise ValueError("there are training settings but no network")
+        elif self.features.parts(2, 48_000) != [self.features]:
+            raise ValueError("a network learns from one channel and one band, so neither can be 'all'")
         elif self.features.pooled and self.network.frames:
             raise ValueError(f"features '{self.features.kind}' have no frames, so network.frames must be null")
         elif self.training.needs_noise_clips and not (is_waveform or type(self.features) is log_mel.LogMel):
@@ -94,9 +96,9 @@ class Recipe(Schema):
         if settings := self.editions.get(rules.name, {}) | self.machines.get(machine or "", {}):
             values = with_settings(recipe.model_dump(mode="json"), settings, self.name)
             recipe = checked(Recipe, values, f"The recipe {self.name} for {machine or rules.name}")
-        if recipe.features.cancel_far != "auto":
-            return recipe
-        features = recipe.features.model_copy(update={"cancel_far": rules.channels == 2})
+        features = recipe.features if rules.hears_all else recipe.features.parts()[0]
+        if features.cancel_far == "auto":
+            features = features.model_copy(update={"cancel_far": rules.channels == 2})
         return recipe.model_copy(update={"features": features})
 
     def identity(self) -> object:

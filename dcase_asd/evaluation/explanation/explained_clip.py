@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dcase_asd.challenge.editions import Group
-from dcase_asd.data.dataset import SAMPLE_RATE, Dataset, Segment
+from dcase_asd.data.dataset import Dataset, Segment
 from dcase_asd.detection.detector import Detector
 from dcase_asd.evaluation.explanation.picture import Panel, Spectrogram
 from dcase_asd.features.channels import read_signal
@@ -30,7 +30,8 @@ class ExplainedClip:
         features = self.detector.features
         shown = features.model_copy(update={"offset": 0.0}) if isinstance(features, LogMel) else LogMel()
         values = shown.spectrogram(read_signal(segment, features))
-        return Spectrogram(title, values, shown.hop / SAMPLE_RATE, top_hz=shown.top_hz)
+        rate = features.heard.rate
+        return Spectrogram(title, values, shown.hop / rate, top_hz=shown.top_hz, rate=rate)
 
     def training_clip(self, number: int) -> tuple[str, Segment | None]:
         """The name of one of the detector's training clips, and its sound if that is at hand."""

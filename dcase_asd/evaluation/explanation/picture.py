@@ -15,7 +15,7 @@ from dcase_asd.support.errors import printable
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_TICKS_HZ = (250, 500, 1000, 2000, 4000, 7000)
+_TICKS_HZ = (250, 500, 1000, 2000, 4000, 7000, 12_000, 20_000, 40_000)
 _TITLE_LETTERS = 56  # that fit above one spectrogram
 
 
@@ -37,7 +37,8 @@ class Spectrogram(NamedTuple):
     heat: NDArray[Any] | None = None  # (time, frequency), drawn over the spectrogram
     heat_box: Box | None = None  # what it covers
     heat_unit: str = ""
-    top_hz: int = SAMPLE_RATE // 2
+    top_hz: int = SAMPLE_RATE // 2  # of its mel bands, which are made for 16 kHz and stretch with the rate
+    rate: int = SAMPLE_RATE
 
 
 class Grid(NamedTuple):
@@ -96,11 +97,12 @@ def _draw_spectrogram(axes: "Axes", panel: Spectrogram, scale: tuple[float, floa
     for left, right, bottom, top in map(extent, panel.boxes):
         axes.add_patch(Rectangle((left, bottom), right - left, top - bottom, fill=False, color="lime", linewidth=1.8))
     axes.set(xlim=whole[:2], ylim=whole[2:], xlabel="seconds")
-    mark_frequencies(axes, panel.values.shape[1], panel.top_hz)
+    mark_frequencies(axes, panel.values.shape[1], panel.top_hz, panel.rate)
 
 
-def mark_frequencies(axes: "Axes", bands: int, top_hz: int = SAMPLE_RATE // 2) -> None:
-    axes.set_yticks(band_of(_TICKS_HZ, bands, top_hz), [f"{hertz / 1000:g}" for hertz in _TICKS_HZ])
+def mark_frequencies(axes: "Axes", bands: int, top_hz: int = SAMPLE_RATE // 2, rate: int = SAMPLE_RATE) -> None:
+    ticks = [hertz for hertz in _TICKS_HZ if rate / 100 < hertz < rate / 2]
+    axes.set_yticks(band_of(ticks, bands, top_hz, rate), [f"{hertz / 1000:g}" for hertz in ticks])
     axes.set_ylabel("kHz")
 
 
@@ -113,6 +115,8 @@ def _draw_grid(axes: "Axes", panel: Grid) -> None:
     axes.set_xticks([])
 
 
-def band_of(hertz: Sequence[float], bands: int, top_hz: int = SAMPLE_RATE // 2) -> NDArray[np.float64]:
+def band_of(
+    hertz: Sequence[float], bands: int, top_hz: int = SAMPLE_RATE // 2, rate: int = SAMPLE_RATE
+) -> NDArray[np.float64]:
     """The height of each frequency in a mel spectrogram."""
-    return np.interp(hertz, mel_edges(bands, top_hz), np.arange(bands + 2) - 0.5).clip(0, bands)
+    return np.interp(hertz, mel_edges(bands, top_hz) * rate / SAMPLE_RATE, np.arange(bands + 2) - 0.5).clip(0, bands)

@@ -43,7 +43,8 @@ class EmbeddingMaps:
 
     def of_machine(self, files: Sequence[JudgedFile]) -> Maps:
         """One map, or one for each section if each has its own network."""
-        if not all(isinstance(self.records[Section.of(file.clips.group)], DetectorRecord) for file in files):
+        records = [self.records[Section.of(file.clips.group)] for file in files]
+        if not all(isinstance(record, DetectorRecord) or record.of_parts for record in records):
             return Maps([], "a fusion combines scores, and has no embeddings of its own.")
         by_space: dict[str, list[JudgedFile]] = {}
         try:
