@@ -103,3 +103,9 @@ def test_stretches_cover_a_recording_hold_no_dropout_and_ignore_its_blocks(seed)
             assert segment.sound[0].all()
     in_blocks = cut(np.unique(random.integers(1, len(sound), 30)).tolist())
     np.testing.assert_allclose([one[:2] for one in in_blocks], [one[:2] for one in whole], atol=0.02)
+
+
+def test_allowing_more_alarms_lowers_the_limit():
+    strict, lax = (alarm_rule(healthy(100), 0, 1, rate) for rate in (1, 500))
+    assert lax.limit < strict.limit
+    assert 1 < strict.alarms_per_day < lax.alarms_per_day  # 100 s of sound cannot promise one a day
