@@ -27,7 +27,7 @@ _HOMES = {
     "held_out_frame": "commands.frames",
     "leaderboard_frame": "evaluation.tables",
     "generate": "data.synthetic",
-    "load_plugin": "support.plugins",
+    "load_plugin": "support.plugins.loading",
     "progress_bars": "cli.console",
     "UserError": "support.errors",
     "Features": "features.base",
@@ -37,6 +37,17 @@ _HOMES = {
     "ClassifierSpec": "networks.specs",
     "NetworkSpec": "networks.specs",
     "Shape": "networks.specs",
+    "load_encoder": "features.encoders.loading",
+    "Encoder": "features.encoders.base",
+    "Tokens": "features.encoders.base",
+    "Waveform": "features.base",
+    "Pretrained": "features.pretrained",
+    "Pooling": "features.pooling",
+    "EncoderSpec": "networks.specs",
+    "Loss": "networks.loss_kinds",
+    "Augmentation": "networks.training.augmentations",
+    "Supply": "networks.training.augmentations",
+    "Optimizer": "networks.training.optimizer_kinds",
     "Bank": "detection.scorers.base",
     "Scorer": "detection.scorers.base",
 }
@@ -69,14 +80,25 @@ if TYPE_CHECKING:
     from dcase_asd.detection.scorers.base import Scorer as Scorer
     from dcase_asd.evaluation.tables import leaderboard_frame as leaderboard_frame
     from dcase_asd.features.base import Features as Features
+    from dcase_asd.features.base import Waveform as Waveform
+    from dcase_asd.features.encoders.base import Encoder as Encoder
+    from dcase_asd.features.encoders.base import Tokens as Tokens
+    from dcase_asd.features.encoders.loading import load_encoder as load_encoder
+    from dcase_asd.features.pooling import Pooling as Pooling
+    from dcase_asd.features.pretrained import Pretrained as Pretrained
     from dcase_asd.networks.base import Batch as Batch
     from dcase_asd.networks.base import Classifier as Classifier
     from dcase_asd.networks.base import Network as Network
+    from dcase_asd.networks.loss_kinds import Loss as Loss
     from dcase_asd.networks.specs import ClassifierSpec as ClassifierSpec
+    from dcase_asd.networks.specs import EncoderSpec as EncoderSpec
     from dcase_asd.networks.specs import NetworkSpec as NetworkSpec
     from dcase_asd.networks.specs import Shape as Shape
+    from dcase_asd.networks.training.augmentations import Augmentation as Augmentation
+    from dcase_asd.networks.training.augmentations import Supply as Supply
+    from dcase_asd.networks.training.optimizer_kinds import Optimizer as Optimizer
     from dcase_asd.support.errors import UserError as UserError
-    from dcase_asd.support.plugins import load_plugin as load_plugin
+    from dcase_asd.support.plugins.loading import load_plugin as load_plugin
 else:
 
     def __getattr__(name: str) -> object:

@@ -32,6 +32,7 @@ def quick_settings(recipe, encoder=None):
         "pretrained-knn": [f"features.model={encoder}", "features.layer=1"],
         "beats-knn": [f"features.model={beats}"],
         "beats-lora": [f"network.model={beats}", *_SMALL_LORA],
+        "eat-full": [f"network.model={eat}", *_SMALL_LORA],
         "eat-lora": [f"network.model={eat}", *_SMALL_LORA],
     }.get(recipe, ["training.epochs=1"])
 

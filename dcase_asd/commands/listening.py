@@ -71,7 +71,7 @@ class Listener:
         best = dict(rows)
         for shift in _TRIED_GAINS:
             gains = {n: own for n, row in rows.items() if (own := self._gains_to_try(row, best[n].score, shift))}
-            tried = self._rows({n: _without(segments[n], own) for n, own in gains.items()}, groups)
+            tried = self._rows({n: self._without(segments[n], own) for n, own in gains.items()}, groups)
             best |= {n: row._replace(levels=gains[n]) for n, row in tried.items() if row.score < best[n].score}
         return [self._heard(stretch, rows.get(n), best.get(n)) for n, (_, stretch) in enumerate(pieces)]
 
@@ -109,6 +109,16 @@ class Listener:
         steps = (shift * one.doubt if shift else one.decibels for one in row.levels)
         return gains if any(abs(step) > _LEAST_DECIBELS for step in steps) else ()
 
+    def _without(self, segment: Segment, gains: Sequence[Level]) -> Segment:
+        """Channels that a detector hears together keep their balance."""
+        assert segment.sound
+        samples = as_floats(segment.sound[0])
+        heard = [detector.features.channel_numbers for detector in self.model.detectors_for(self.section)]
+        decibels = {n: level.decibels for level in gains for own in heard if own[0] == level.channel for n in own}
+        for channel, gain in (decibels | {level.channel: level.decibels for level in gains}).items():
+            samples[:, channel] *= np.float32(10 ** (-gain / 20))
+        return segment._replace(sound=(samples, segment.sound[1]))
+
     def _rows(self, segments: dict[int, Segment], groups: Sequence[Group]) -> dict[int, Row]:
         rows = ClipStages(self.device, SILENT).rows(self.model, [*segments.values()], [groups[n] for n in segments])
         return dict(zip(segments, rows, strict=True))
@@ -140,11 +150,3 @@ def _centred(segment: Segment) -> Segment:
     return segment._replace(
         sound=(samples - samples.mean(axis=0, dtype=np.float64).astype(np.float32), segment.sound[1])
     )
-
-
-def _without(segment: Segment, gains: Sequence[Level]) -> Segment:
-    assert segment.sound
-    samples = as_floats(segment.sound[0])
-    for level in gains:
-        samples[:, level.channel] *= np.float32(10 ** (-level.decibels / 20))
-    return segment._replace(sound=(samples, segment.sound[1]))

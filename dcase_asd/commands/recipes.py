@@ -8,7 +8,7 @@ import yaml
 
 from dcase_asd.detection.recipe.loading import builtin_recipes, load_recipe
 from dcase_asd.support.errors import UserError, listing
-from dcase_asd.support.plugins import load_plugins
+from dcase_asd.support.plugins.loading import load_plugins
 from dcase_asd.workspace.lookup import Lookup, split_seed
 from dcase_asd.workspace.run import Run
 from dcase_asd.workspace.store import Workspace, WorkspaceLike

@@ -10,7 +10,7 @@ from dcase_asd.data.own_layout import ID_FOLDER, machine_name
 from dcase_asd.detection.fusion import Model
 from dcase_asd.detection.recipe.loading import RecipeLike
 from dcase_asd.support.errors import UserError, listing
-from dcase_asd.support.plugins import WithPlugins
+from dcase_asd.support.plugins.loading import WithPlugins
 from dcase_asd.support.progress import SILENT, Progress
 from dcase_asd.workspace.lookup import Lookup
 from dcase_asd.workspace.model_file import load_model, read_model_record

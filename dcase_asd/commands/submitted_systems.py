@@ -23,7 +23,7 @@ from dcase_asd.evaluation.records import SectionResult
 from dcase_asd.evaluation.workspace_runs import development_results
 from dcase_asd.support.errors import UserError, listing, unknown
 from dcase_asd.support.files import AnyPath
-from dcase_asd.support.plugins import WithPlugins
+from dcase_asd.support.plugins.loading import WithPlugins
 from dcase_asd.support.progress import SILENT, Progress
 from dcase_asd.workspace.lookup import Lookup
 from dcase_asd.workspace.records import SystemRecord

@@ -18,7 +18,7 @@ from dcase_asd.evaluation.records import Leaderboard
 from dcase_asd.support.errors import UserError
 from dcase_asd.support.files import AnyPath, as_paths
 from dcase_asd.support.options import takes
-from dcase_asd.support.plugins import WithPlugins
+from dcase_asd.support.plugins.loading import WithPlugins
 from dcase_asd.support.progress import SILENT, Progress
 from dcase_asd.support.yaml_files import parse_yaml
 from dcase_asd.workspace.lookup import Lookup, split_seed

@@ -50,7 +50,7 @@ class Detector:
         from dcase_asd.networks.training.inference import load_network
 
         assert self.recipe.network
-        shape = Shape(self.record.window_frames, self.record.feature_size, len(self.record.classes))
+        shape = Shape(self.record.window_frames, self.record.feature_size, len(self.record.classes), self._channels)
         return load_network(self.recipe.network, shape, strip_prefix("network", self.arrays), self.device)
 
     @cached_property
@@ -119,7 +119,13 @@ class Detector:
     def examples(self, features: FeatureSet, groups: Sequence[Group]) -> Examples:
         assert self.recipe.network
         frames, classes = self.record.window_frames, possible_classes(self.record.classes, groups)
-        return Examples(features, classes, np.zeros(len(groups), bool), frames, self.recipe.network.hop or frames)
+        return Examples(
+            features, classes, np.zeros(len(groups), bool), frames, self.recipe.network.hop or frames, self._channels
+        )
+
+    @property
+    def _channels(self) -> int:
+        return len(self.features.channel_numbers)
 
     def scorer_state(self, section: Section) -> State:
         return strip_prefix(bank_name(self.recipe, section), self.arrays)

@@ -1,4 +1,4 @@
-"""From a file's channels to the one signal that features are made of."""
+"""From a file's channels to the signal that features are made of."""
 
 from pathlib import Path
 
@@ -20,29 +20,32 @@ _FRAME = 512
 
 
 def read_signal(segment: Segment, features: Features) -> Array:
-    """Shaped (samples,)."""
-    return to_signal(read_channels(segment, features), features, segment.file)
+    """Of the first channel, for pictures; shaped (samples,)."""
+    return np.atleast_2d(to_signal(read_channels(segment, features), features, segment.file))[0]
 
 
 def read_channels(segment: Segment, features: Features) -> Array:
-    """The chosen channel, and the far one if it is to be cancelled; shaped (1 or 2, samples)."""
+    """The chosen channels, and the far one if it is to be cancelled; shaped (channels, samples)."""
     channel, cancels = features.channel_number, features.cancel_far is True
     if cancels and channel > 1:
         raise UserError(f"Cancelling the far channel takes channels 0 and 1, but features.channel is {channel}.")
     try:
-        wanted = (channel, 1 - channel) if cancels else (channel,)
+        wanted = (channel, 1 - channel) if cancels else features.channel_numbers
         return read_audio(segment, wanted, rate=features.heard.rate, smooth_ends=features.smooth_ends)
     except MissingChannelError as error:
         cause = f"but features.channel is {channel}."
-        if channel < error.count:
+        if features.has_channels:
+            cause = f"but features.channels is {list(features.channel_numbers)}."
+        elif channel < error.count:
             cause = f"and cancelling the far one takes two. {_REMEDY}"
         raise UserError(f"{segment.file} has {error.count} channel(s), {cause}") from None
 
 
 def to_signal(channels: Array, features: Features, path: Path) -> Array:
+    """What the extractor gets."""
     if features.normalise or (features.ignores_recorder and len(channels) > 1):
         channels = channels - channels.mean(axis=1, keepdims=True)
-    signal = _near_without_far(channels, path)
+    signal = channels if features.has_channels else _near_without_far(channels, path)
     if not features.normalise:
         return signal
     # Mel filters end at the top of the band by themselves, which saves a long Fourier transform.
@@ -77,12 +80,16 @@ def cancel_far(near: Array, far: Array) -> Array:
 
 
 def at_one_level(signal: Array) -> Array:
-    """Scaled by the power below `SAFE_HZ`, as what lies above depends on the sample rate. Silence stays silence."""
+    """Scaled by the power below `SAFE_HZ`, as what lies above depends on the sample rate. Silence stays silence.
+
+    Several channels all get the first one's gain.
+    """
     from scipy import fft
 
-    frames = np.pad(signal, (0, -len(signal) % _FRAME)).reshape(-1, _FRAME)
+    first = np.atleast_2d(signal)[0]
+    frames = np.pad(first, (0, -len(first) % _FRAME)).reshape(-1, _FRAME)
     bins = fft.rfft(frames)[:, : _FRAME * SAFE_HZ // SAMPLE_RATE].view(np.float32)
-    power = 2 * np.einsum("ij,ij->i", bins, bins).sum(dtype=np.float64) / _FRAME / len(signal)
+    power = 2 * np.einsum("ij,ij->i", bins, bins).sum(dtype=np.float64) / _FRAME / len(first)
     return signal * np.float32(_LEVEL / np.sqrt(power)) if power > 1e-30 else signal
 
 
@@ -90,6 +97,6 @@ def low_passed(signal: Array) -> Array:
     """Fades out over the last 200 Hz below `SAFE_HZ`."""
     from scipy import fft
 
-    size = fft.next_fast_len(len(signal), real=True)
+    size = fft.next_fast_len(signal.shape[-1], real=True)
     gains = ((SAFE_HZ - fft.rfftfreq(size, 1 / SAMPLE_RATE)) / 200).clip(0, 1).astype(np.float32)
-    return fft.irfft(fft.rfft(signal, size) * gains, size)[: len(signal)]
+    return fft.irfft(fft.rfft(signal, size) * gains, size)[..., : signal.shape[-1]]

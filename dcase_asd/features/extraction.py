@@ -1,13 +1,14 @@
-"""Computing the features of many segments, in threads."""
+"""Computing the features of many segments, in threads or in batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
 
 from dcase_asd.data.audio import with_sound
 from dcase_asd.data.dataset import Segment
-from dcase_asd.features.base import Array, Features
+from dcase_asd.features.base import Array, BatchExtractor, Features
 from dcase_asd.features.channels import read_channels, to_signal
 from dcase_asd.features.profile import Frames, profile_column
 from dcase_asd.features.sound_views import SoundViews
@@ -17,10 +18,18 @@ from dcase_asd.support.parallel import threaded_map
 from dcase_asd.support.progress import Progress
 
 Profiles = dict[tuple[int, Path, int, int | None], Array]  # by channel, file, start and stop
+Change = Callable[[Segment, Array], Array]  # of a segment's samples, shaped (channels, samples)
+
+_SAMPLES_PER_BATCH = 2**22
 
 
 def extract(
-    features: Features, segments: Sequence[Segment], device: str, progress: Progress, profiles: Profiles | None = None
+    features: Features,
+    segments: Sequence[Segment],
+    device: str,
+    progress: Progress,
+    profiles: Profiles | None = None,
+    change: Change | None = None,
 ) -> Iterator[Array]:
     """Each segment's matrix, in order.
 
@@ -28,7 +37,7 @@ def extract(
     """
     if isinstance(features, StoredEmbeddings):
         return (features.read(segment.file) for segment in segments)
-    return _from_audio(features, segments, device, progress, profiles if features.smooth_ends else None)
+    return _from_audio(features, segments, device, progress, profiles if features.smooth_ends else None, change)
 
 
 def profile_key(features: Features, segment: Segment) -> tuple[int, Path, int, int | None]:
@@ -36,31 +45,58 @@ def profile_key(features: Features, segment: Segment) -> tuple[int, Path, int, i
 
 
 def _from_audio(
-    features: Features, segments: Sequence[Segment], device: str, progress: Progress, profiles: Profiles | None
+    features: Features,
+    segments: Sequence[Segment],
+    device: str,
+    progress: Progress,
+    profiles: Profiles | None,
+    change: Change | None,
 ) -> Iterator[Array]:
     from threadpoolctl import threadpool_limits
 
-    extractor = features.extractor(device)
+    on_batches = features.batch_extractor(device)
+    extractor = None if on_batches else features.extractor(device)
     for bank in features.mel_banks():  # before the threads start, or each would build them
         features.filters(bank)
 
     def one(segment: Segment) -> Array:
+        """Its features, or its signal if that is to go into a batch."""
         channels = read_channels(segment, features)
+        channels = change(segment, channels) if change else channels
         frames = None
         if profiles is not None:
             frames = Frames.of(channels[0], features.heard.rate)
             profiles[profile_key(features, segment)] = profile_column(frames)
         if frames and type(features) is SoundViews and len(channels) == 1 and not features.normalise:
             return features.of_frames(frames)
-        matrix = np.ascontiguousarray(extractor(to_signal(channels, features, segment.file)), np.float32)
-        if not np.isfinite(matrix).all():
-            raise UserError(f"{segment.file}: its {features.kind} features are not finite. Check the recording.")
-        return matrix
+        signal = to_signal(channels, features, segment.file)
+        return extractor(signal) if extractor else signal
 
     # One thread per clip and none within: it is faster, and a clip's bits do not depend on the number of cores.
     with progress.task("Extracting features", len(segments)) as task, threadpool_limits(1):
-        for done, matrix in enumerate(
-            threaded_map(one, with_sound(segments), chunk=max(1, min(4, len(segments) // 32))), 1
-        ):
-            task.update(done)
-            yield matrix
+        found = threaded_map(one, with_sound(segments), chunk=max(1, min(4, len(segments) // 32)))
+        for row, output in enumerate(_in_batches(on_batches, found) if on_batches else found):
+            task.update(row + 1)
+            yield _matrix(output, features, segments[row].file)
+
+
+def _in_batches(extractor: BatchExtractor, signals: Iterable[Array]) -> Iterator[Array]:
+    """Only clips of one length go together, as padding would change them."""
+    for shape, alike in groupby(signals, np.shape):
+        while batch := list(islice(alike, max(1, _SAMPLES_PER_BATCH // int(np.prod(shape))))):
+            yield from extractor(np.stack(batch))
+
+
+def _matrix(output: Array, features: Features, file: Path) -> Array:
+    """Channels go side by side in each frame, or one below the other if the rows are bands."""
+    matrix = np.asarray(output, np.float32)
+    if matrix.ndim not in (1, 2, 3) or not matrix.size:
+        raise UserError(
+            f"{file}: its {features.kind} features are shaped {matrix.shape}. "
+            "Expected (frames, size), or (channels, frames, size)."
+        )
+    if not np.isfinite(matrix).all():
+        raise UserError(f"{file}: its {features.kind} features are not finite. Check the recording.")
+    if matrix.ndim == 3:
+        matrix = np.concatenate(matrix, axis=0 if features.pooled else 1)
+    return np.ascontiguousarray(np.atleast_2d(matrix))

@@ -49,6 +49,16 @@ class FeatureSet:
         lengths = np.array([len(matrix) for matrix in matrices], np.int64)
         return cls([np.concatenate(matrices)], np.zeros_like(lengths), np.cumsum(lengths) - lengths, lengths)
 
+    @classmethod
+    def joined(cls, sets: Sequence["FeatureSet"]) -> "FeatureSet":
+        firsts = np.cumsum([0, *(len(one.sources) for one in sets)])
+        return cls(
+            [source for one in sets for source in one.sources],
+            np.concatenate([one.block_numbers + first for one, first in zip(sets, firsts, strict=False)]),
+            np.concatenate([one.starts for one in sets]),
+            np.concatenate([one.lengths for one in sets]),
+        )
+
     @property
     def size(self) -> int:
         """The number of values in one frame."""

@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from dcase_asd.features.base import Array, Extractor, Features
+from dcase_asd.features.base import Array, Extractor, Features, for_each_channel
 from dcase_asd.features.mel import MelBank
 from dcase_asd.features.spectra import decibels, mel_power
 
@@ -33,7 +33,7 @@ class LogMel(Features):
         return decibels(mel_power(samples, filters, hop=self.hop, window=self.window), self.offset)
 
     def extractor(self, device: str) -> Extractor:
-        return self.spectrogram
+        return for_each_channel(self.spectrogram)
 
     def describe(self) -> str:
         return "log-mel energies"
@@ -54,7 +54,7 @@ class RankPooledLogMel(LogMel):
         return self
 
     def extractor(self, device: str) -> Extractor:
-        return lambda samples: rank_pool(self.spectrogram(samples), self.decays)
+        return for_each_channel(lambda samples: rank_pool(self.spectrogram(samples), self.decays))
 
     def describe(self) -> str:
         return "log-mel energies pooled by rank"

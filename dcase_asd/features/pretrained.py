@@ -5,11 +5,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-import numpy as np
 from pydantic import Field
 
-from dcase_asd.features.base import Array, Extractor, Features
+from dcase_asd.features.base import Array, BatchExtractor, Extractor, Features
 from dcase_asd.features.encoders import sources
+from dcase_asd.features.pooling import Pooling, RelativeDeviation
+from dcase_asd.support.errors import UserError, listing
 from dcase_asd.support.files import file_state, fingerprint, remembered_digest
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ _MPS_THREAD = ThreadPoolExecutor(1, "mps")
 
 
 class Pretrained(Features):
-    """One layer's tokens, pooled over time in each frequency band."""
+    """The tokens of one or more layers, pooled over time in each frequency band."""
 
     pooled: ClassVar[bool] = True
 
@@ -28,24 +29,26 @@ class Pretrained(Features):
     model: str = "MIT/ast-finetuned-audioset-10-10-0.4593"  # a name on the hub, a folder, or a BEATs checkpoint file
     revision: str = "main"
     layer: int = 6  # 1 is the first transformer layer's output, and -1 the last's
+    layers: tuple[int, ...] = Field((), max_length=64)  # in place of `layer`; their bands follow each other
+    pooling: Pooling = RelativeDeviation()
     deviation_power: float = Field(4.0, ge=0, le=64)  # of relative deviation pooling; 0 is the plain mean
 
     def extractor(self, device: str) -> Extractor:
-        import torch
+        extract = self._on_batches(device)
+        if device == "mps":
+            return lambda samples: _MPS_THREAD.submit(extract, samples[None]).result()[0]
+        return lambda samples: extract(samples[None])[0]
 
+    def batch_extractor(self, device: str) -> BatchExtractor | None:
+        """On a CPU a clip for each core is as fast, and its bits then do not depend on the clips beside it."""
         from dcase_asd.support.devices import choose_device
 
-        place = choose_device(device)
-        encoder = self._encoder(str(place))
+        is_own_extractor = type(self).extractor is not Pretrained.extractor
+        return None if is_own_extractor or choose_device(device).type == "cpu" else self._on_batches(device)
 
-        @torch.inference_mode()
-        def extract(samples: Array) -> Array:
-            tokens = encoder(torch.tensor(samples[None], dtype=torch.float32, device=place), self.layer)
-            return deviation_pool(tokens.grid[0].numpy(force=True), self.deviation_power)
-
-        if device == "mps":
-            return lambda samples: _MPS_THREAD.submit(extract, samples).result()
-        return extract
+    def combine(self, pooled: Array) -> Array:
+        """One clip's matrix, from its embeddings shaped (channels, layers * bands, size)."""
+        return pooled
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self._encoder("cpu").parameters())
@@ -66,7 +69,35 @@ class Pretrained(Features):
 
     def describe(self) -> str:
         layer = "the last layer" if self.layer == -1 else f"layer {self.layer}"
-        return f"{layer} of a frozen audio encoder"
+        return f"{f'layers {listing(self.layers, 64)}' if self.layers else layer} of a frozen audio encoder"
+
+    def _on_batches(self, device: str) -> BatchExtractor:
+        import torch
+        from torch.nn import functional
+
+        from dcase_asd.features.encoders.token_pooling import in_each_band
+        from dcase_asd.support.devices import choose_device
+
+        place = choose_device(device)
+        encoder = self._encoder(str(place))
+        pooling = self.pooling.with_power(self.deviation_power).build(encoder.size).to(place).eval()
+        if any(parameter.requires_grad for parameter in pooling.parameters()):
+            raise UserError(
+                f"features.pooling: '{self.pooling.kind}' has weights to learn, and features are not trained. "
+                "Take another, or a network of the kind 'encoder' with network.tune=none."
+            )
+
+        @torch.inference_mode()
+        def extract(clips: Array) -> list[Array]:
+            samples = torch.tensor(clips.reshape(-1, clips.shape[-1]), dtype=torch.float32, device=place)
+            layers = encoder.layers(samples, self.layers or [self.layer])
+            pooled = [in_each_band(pooling, one) if self.pooling.per_band else pooling(one)[:, None] for one in layers]
+            size = max(one.shape[2] for one in pooled)  # the stages of a Swin transformer differ
+            rows = torch.cat([functional.pad(one, (0, size - one.shape[2])) for one in pooled], dim=1)
+            combined = map(self.combine, rows.unflatten(0, (len(clips), -1)).numpy(force=True))
+            return [matrix.reshape(-1, matrix.shape[-1]) for matrix in combined]
+
+        return extract
 
     def _encoder(self, device: str) -> "Encoder":
         states = tuple(file_state(path.stat()) for path in sources.local_files(self.model))
@@ -80,13 +111,6 @@ class Pretrained(Features):
         """Stored systems know a `transformers` folder by its files' sizes and times, so it is not in `files`."""
         files = sources.local_files(self.model) if self._is_library_folder() else []
         return tuple((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files)
-
-
-def deviation_pool(tokens: Array, power: float) -> Array:
-    """From (bands, time, size) to (bands, size), favouring moments far from the band's mean (arXiv 2603.04605)."""
-    deviations = np.linalg.norm(tokens - tokens.mean(axis=1, keepdims=True), axis=2, keepdims=True)
-    weights = (1 + deviations / np.maximum(deviations.max(axis=1, keepdims=True), 1e-20)) ** power
-    return (weights * tokens).sum(axis=1) / weights.sum(axis=1)
 
 
 @lru_cache(maxsize=8)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from dcase_asd.data.dataset import SAMPLE_RATE
-from dcase_asd.features.base import SAFE_HZ, Array, Band, Extractor, Features
+from dcase_asd.features.base import SAFE_HZ, Array, Band, Extractor, Features, for_each_channel
 from dcase_asd.features.mel import MelBank, mel_edges
 from dcase_asd.features.profile import BAND_EDGES, FFT_SIZE, Frames
 from dcase_asd.features.spectra import modulation_spectrum, power_spectra, quick_decibels
@@ -63,7 +63,7 @@ class SoundViews(Features):
         return () if self.band == "upper" else (_BRIEF,)
 
     def extractor(self, device: str) -> Extractor:
-        return lambda samples: self.of_frames(Frames.of(samples, self.rate))
+        return for_each_channel(lambda samples: self.of_frames(Frames.of(samples, self.rate)))
 
     def of_frames(self, frames: Frames) -> Array:
         """From frames that the profile has made already."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcase_asd.data.dataset import SAMPLE_RATE
-from dcase_asd.features.base import Array, Extractor, Features
+from dcase_asd.features.base import Array, Extractor, Features, for_each_channel
 from dcase_asd.features.log_mel import rank_pool
 from dcase_asd.features.mel import MelBank, mel_edges
 from dcase_asd.features.sound_views import RANGES
@@ -53,7 +53,7 @@ class SpectralViews(Features):
                 found.append(modulation_spectrum(_inner(narrow), SAMPLE_RATE / _PEAK_HOP, _SLOW_RATES))
             return _in_ranges(found)
 
-        return views
+        return for_each_channel(views)
 
     def range_edges(self) -> NDArray[np.float64]:
         """In Hz, shaped (views, ranges + 1)."""

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dcase_asd.features.encoders.base import Encoder
 from dcase_asd.networks.specs import NetworkSpec, Shape
 
 
@@ -15,6 +16,11 @@ class Batch(NamedTuple):
     classes: Tensor  # (batch, classes): weights in training; in scoring, 1 for each class that the clip may be of
     is_target: Tensor  # (batch,); false in scoring
     places: Tensor  # (batch, 2): each window's clip number and first frame
+
+    @property
+    def waveforms(self) -> Tensor:
+        """For waveform features: shaped (batch * channels, samples), with each window's channels in turn."""
+        return self.windows.transpose(1, 2).flatten(0, 1)
 
 
 Batches = Callable[[], Iterator[Batch]]  # one shuffled pass over the training windows, without mixup
@@ -53,8 +59,14 @@ class Network(nn.Module):
         """After the last epoch, and after the best one was restored."""
 
     def trained_state(self) -> dict[str, Tensor]:
-        """What is saved. Leave out frozen weights that `build` loads again."""
-        return self.state_dict()
+        """What is saved: all but an encoder's frozen weights, which `build` loads again."""
+        encoders = tuple(
+            f"{name}." for name, one in self.named_modules(remove_duplicate=False) if isinstance(one, Encoder)
+        )
+        trained = {name for name, one in self.named_parameters(remove_duplicate=False) if one.requires_grad}
+        return {
+            name: one for name, one in self.state_dict().items() if name in trained or not name.startswith(encoders)
+        }
 
     def load_trained(self, state: Mapping[str, Tensor]) -> None:
         if state.keys() != self.trained_state().keys():

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 
 from dcase_asd.networks.base import Batch, Batches, Network
-from dcase_asd.networks.losses import embedding_loss
 from dcase_asd.networks.specs import LearnedEmbeddingSpec, Shape
 from dcase_asd.support.errors import UserError
 
@@ -41,7 +40,8 @@ class LearnedEmbedding(Network):
         for inputs, outputs in zip(sizes, spec.hidden, strict=False):
             self.layers.extend([nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ReLU()])
         self.layers.append(nn.Linear(sizes[-1], spec.size, bias=False))
-        self.head = embedding_loss(spec.loss, spec.size, 2 * shape.classes, spec.sub_clusters, scale=spec.scale)
+        loss = spec.loss.with_defaults(sub_clusters=spec.sub_clusters, scale=spec.scale)
+        self.head = loss.build(spec.size, 2 * shape.classes)
 
     def begin(self, batches: Batches) -> None:
         sample, count = [], 0

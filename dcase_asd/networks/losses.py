@@ -7,7 +7,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dcase_asd.networks.specs import Loss
+
+def in_fp32(loss: nn.Module, embeddings: Tensor, classes: Tensor) -> Tensor:
+    """Three digits are too few for a cosine, whatever the network is trained in."""
+    with torch.autocast(embeddings.device.type, enabled=False):
+        return loss(embeddings.float(), classes)
+
+
+class LinearCrossEntropy(nn.Linear):
+    def __init__(self, size: int, classes: int, smoothing: float) -> None:
+        super().__init__(size, classes)
+        self.smoothing = smoothing
+
+    def forward(self, embeddings: Tensor, classes: Tensor) -> Tensor:  # type: ignore[override]
+        return functional.cross_entropy(super().forward(embeddings), classes, label_smoothing=self.smoothing)
 
 
 class AngularLoss(nn.Module):
@@ -20,29 +33,23 @@ class AngularLoss(nn.Module):
 
     def forward(self, embeddings: Tensor, classes: Tensor) -> Tensor:
         """:param embeddings: (batch, size). :param classes: (batch, classes) weights."""
-        with torch.autocast(embeddings.device.type, enabled=False):
-            centres = functional.normalize(self.centres)
-            cosines = (functional.normalize(embeddings.float()) @ centres.T).unflatten(1, (classes.shape[1], -1))
-            return functional.cross_entropy(self.logits(cosines, centres, classes), classes)
+        centres = functional.normalize(self.centres)
+        cosines = (functional.normalize(embeddings) @ centres.T).unflatten(1, (classes.shape[1], -1))
+        return functional.cross_entropy(self.logits(cosines, centres, classes), classes)
 
     def logits(self, cosines: Tensor, centres: Tensor, classes: Tensor) -> Tensor:
         """From (batch, classes, centres of a class) to (batch, classes)."""
         raise NotImplementedError
 
 
-class SubClusterAdaCos(AngularLoss):
-    """Wilkinghoff, 2021."""
-
-    def __init__(
-        self, size: int, classes: int, sub_clusters: int, *, trainable: bool, scale: float | None = None
-    ) -> None:
-        super().__init__(size, classes, sub_clusters, scale or _adacos_scale(classes * sub_clusters), trainable)
+class AdaCosLoss(AngularLoss):
+    """Sub-cluster AdaCos (Wilkinghoff, 2021)."""
 
     def logits(self, cosines: Tensor, centres: Tensor, classes: Tensor) -> Tensor:
         return (self.scale * cosines).logsumexp(dim=2)
 
 
-class AdaProj(AngularLoss):
+class AdaProjLoss(AngularLoss):
     """The cosine between an embedding and its projection onto the vectors of a class (Wilkinghoff, 2024)."""
 
     def logits(self, cosines: Tensor, centres: Tensor, classes: Tensor) -> Tensor:
@@ -50,10 +57,12 @@ class AdaProj(AngularLoss):
         return self.scale * cosines.square().sum(dim=2) / projections.norm(dim=2).clamp(min=1e-12)
 
 
-class ArcFace(AngularLoss):
+class ArcFaceLoss(AngularLoss):
     """The angle to the own class counts as larger by a margin (Deng et al., 2019). Mixup shares the margin out."""
 
-    margin = 0.7  # radians, as in STgram-MFN
+    def __init__(self, size: int, classes: int, scale: float, margin: float, trainable: bool) -> None:
+        super().__init__(size, classes, 1, scale, trainable)
+        self.margin = margin
 
     def logits(self, cosines: Tensor, centres: Tensor, classes: Tensor) -> Tensor:
         plain = cosines[:, :, 0]
@@ -64,27 +73,13 @@ class ArcFace(AngularLoss):
         return self.scale * plain.lerp(widened, classes)
 
 
-def embedding_loss(
-    kind: Loss, size: int, classes: int, sub_clusters: int = 16, *, trainable: bool = True, scale: float | None = None
-) -> AngularLoss:
-    if kind == "arcface":
-        return ArcFace(size, classes, 1, scale or 30.0, trainable)
-    if kind == "adaproj":  # its subspaces are random, and stay so
-        return AdaProj(size, classes, sub_clusters, scale or _adacos_scale(classes * sub_clusters), trainable=False)
-    return SubClusterAdaCos(size, classes, sub_clusters, trainable=trainable, scale=scale)
-
-
-def _adacos_scale(centres: int) -> float:
-    return math.sqrt(2) * math.log(centres - 1)
-
-
-def exchange_features(branches: Sequence[Tensor], classes: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+def exchange_features(branches: Sequence[Tensor], classes: Tensor) -> tuple[Tensor, Tensor]:
     """Half the items keep their first branch and take each other branch from another item.
 
     Returns embeddings (batch, branches * size), and labels (batch, (branches + 1) * classes): an untouched item's in
     block 0, and otherwise in block k that of the item which gave branch k.
     """
-    draws = torch.rand(len(branches), len(classes), generator=generator, device=classes.device)
+    draws = torch.rand(len(branches), len(classes), device=classes.device)
     exchanged = (draws[0] < 0.5)[:, None]
     donors = [torch.arange(len(classes), device=classes.device), *draws[1:].argsort(dim=1)]
     embeddings = [torch.where(exchanged, branch[donor], branch) for branch, donor in zip(branches, donors, strict=True)]

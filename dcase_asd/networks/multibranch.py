@@ -8,7 +8,8 @@ from torch.nn import functional
 
 from dcase_asd.data.dataset import SAMPLE_RATE
 from dcase_asd.networks.base import Batch, Network
-from dcase_asd.networks.losses import SubClusterAdaCos, embedding_loss, exchange_features
+from dcase_asd.networks.loss_kinds import SubClusterAdaCos
+from dcase_asd.networks.losses import exchange_features, in_fp32
 from dcase_asd.networks.specs import MultiBranchSpec, Shape
 
 _SIZE = 128  # of each branch's embedding
@@ -111,25 +112,27 @@ def _magnitude(spectrum: Tensor) -> Tensor:
 
 
 class MultiBranch(Network):
+    """Several channels go through the same branches, and their embeddings are joined."""
+
     def __init__(self, spec: MultiBranchSpec, shape: Shape) -> None:
         super().__init__()
         self.branches = nn.ModuleList([SpectrumBranch(shape.frames), *map(SpectrogramBranch, spec.fft_sizes)])
-        size, count = _SIZE * len(self.branches), len(self.branches)
+        count = len(self.branches) * shape.size
         # FeatEx adds a head with trainable centres, and holds the ordinary ones fixed.
         trainable = spec.train_centres and not spec.featex
-        self.head = embedding_loss(spec.loss, size, shape.classes, spec.sub_clusters, trainable=trainable)
-        self.exchange_head = (
-            SubClusterAdaCos(size, (count + 1) * shape.classes, spec.sub_clusters, trainable=True)
-            if spec.featex
-            else None
-        )
+        loss = spec.loss.with_defaults(sub_clusters=spec.sub_clusters, train_centres=trainable)
+        self.head = loss.build(_SIZE * count, shape.classes)
+        exchange = SubClusterAdaCos(sub_clusters=spec.sub_clusters)
+        self.exchange_head = exchange.build(_SIZE * count, (count + 1) * shape.classes) if spec.featex else None
 
     def embed(self, batch: Batch) -> Tensor:
-        return torch.cat([branch(batch.windows[:, :, 0]) for branch in self.branches], dim=1)
+        embeddings = torch.cat([branch(batch.waveforms) for branch in self.branches], dim=1)
+        return embeddings.reshape(len(batch.windows), -1)
 
     def loss(self, batch: Batch) -> Tensor:
         embeddings = self.embed(batch)
-        loss = self.head(embeddings, batch.classes)
+        loss = in_fp32(self.head, embeddings, batch.classes)
         if self.exchange_head and self.training:
-            loss += self.exchange_head(*exchange_features(embeddings.split(_SIZE, 1), batch.classes, self.generator))
+            exchanged = exchange_features(embeddings.split(_SIZE, 1), batch.classes)
+            loss = loss + in_fp32(self.exchange_head, *exchanged)
         return loss

@@ -8,16 +8,17 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from dcase_asd.features.encoders import sources
+from dcase_asd.features.pooling import Attentive, Pooling
+from dcase_asd.networks.loss_kinds import Loss, SubClusterAdaCos
 from dcase_asd.support.components import Component
 
 if TYPE_CHECKING:
+    from dcase_asd.features.encoders.base import Encoder
     from dcase_asd.networks.base import Network
 
 State = Mapping[str, NDArray[Any]]  # arrays by name, as a model saves them
 Output = Literal["score", "log_odds", "embed"]
 Classes = Literal["section", "section-domain", "attributes"]
-Loss = Literal["sub-cluster-adacos", "arcface", "adaproj"]
-LOSS_NAMES = {"sub-cluster-adacos": "sub-cluster AdaCos", "arcface": "ArcFace", "adaproj": "AdaProj"}
 Frames = Annotated[int, Field(ge=1, le=2**22)]
 Width = Annotated[int, Field(ge=1, le=4096)]
 
@@ -28,6 +29,7 @@ class Shape(NamedTuple):
     frames: int
     size: int
     classes: int
+    channels: int = 1  # of the audio that the features were made from
 
 
 class NetworkSpec(Component):
@@ -49,6 +51,10 @@ class NetworkSpec(Component):
     def smallest_window(self) -> tuple[int, int]:
         """The fewest frames, and the fewest values in each, that the layers can take."""
         return 1, 1
+
+    def external_model(self) -> str | None:
+        """The pre-trained model that it starts from, for meta.yaml."""
+        return None
 
 
 class ClassifierSpec(NetworkSpec):
@@ -151,8 +157,8 @@ class MultiBranchSpec(ClassifierSpec, Accelerated):
     frames: Frames | None = 160_000
     classes: Classes = "attributes"
     fft_sizes: tuple[Annotated[int, Field(ge=64, le=8192)], ...] = Field((256, 1024, 4096), min_length=1, max_length=8)
-    loss: Loss = "sub-cluster-adacos"
-    sub_clusters: int = Field(16, ge=2, le=256)  # for adaproj, the vectors of a class's subspace
+    loss: Loss = SubClusterAdaCos()
+    sub_clusters: int = Field(16, ge=2, le=256)  # these two hold unless the loss sets its own
     train_centres: bool = True
     featex: bool = False
 
@@ -165,7 +171,7 @@ class MultiBranchSpec(ClassifierSpec, Accelerated):
         return 70_016, 1  # the spectrum branch's three convolutions then leave one position
 
     def describe(self) -> str:
-        return f"multi-branch CNN with {LOSS_NAMES[self.loss]}" + (" and FeatEx" if self.featex else "")
+        return f"multi-branch CNN with {self.loss.describe()}" + (" and FeatEx" if self.featex else "")
 
 
 class LearnedEmbeddingSpec(ClassifierSpec):
@@ -178,7 +184,7 @@ class LearnedEmbeddingSpec(ClassifierSpec):
     rows: tuple[Annotated[int, Field(ge=0)], int] | None = None  # the first row that it reads, and one past the last
     hidden: tuple[Width, ...] = Field((256, 256), max_length=16)
     size: Width = 128
-    loss: Loss = "sub-cluster-adacos"
+    loss: Loss = SubClusterAdaCos()
     sub_clusters: int = Field(4, ge=2, le=256)
     scale: float | None = Field(8.0, gt=0)  # of the cosines; null is the loss's own
     swap_share: float = Field(0.25, ge=0, le=1)  # of the training clips, which get a run of another clip's values
@@ -190,35 +196,44 @@ class LearnedEmbeddingSpec(ClassifierSpec):
         return LearnedEmbedding(self, shape)
 
     def describe(self) -> str:
-        return f"multi-layer perceptron with {LOSS_NAMES[self.loss]}"
+        return f"multi-layer perceptron with {self.loss.describe()}"
 
 
-class LoraSpec(ClassifierSpec):
+class EncoderSpec(ClassifierSpec):
+    """A plug-in's subclass can `build` another network on `load_encoder()`."""
+
     outputs: ClassVar[tuple[Output, ...]] = ("embed",)
     needs_waveform: ClassVar[bool] = True
     bf16_devices: ClassVar[tuple[str, ...]] = ("cuda",)
 
-    kind: str = "lora"
-    frames: Frames | None = 160_000
+    kind: str = "encoder"
     classes: Classes = "attributes"
     model: str = "BEATs_iter3.pt"  # a name on the hub, a folder, or a BEATs checkpoint file
     revision: str = "main"
     layer: int = -1  # 1 is the first transformer layer's output, and -1 the last's
+    tune: sources.Tune = "lora"
     rank: Width = 64
     alpha: float = Field(8.0, gt=0)  # an adapter's output is scaled by alpha / rank
     adapt: tuple[str, ...] = Field((), max_length=16)  # linear layers by name; by default, the query and value ones
-    pooling: Literal["attentive", "class-token", "mean"] = "attentive"
-    size: Width = 256  # of the embedding that the loss sees
-    loss: Loss = "sub-cluster-adacos"
+    pooling: Pooling = Attentive()
+    size: Width | None = 256  # of the embedding that the loss sees; null is the pooling's own, without a projection
+    loss: Loss = SubClusterAdaCos()
     sub_clusters: int = Field(16, ge=2, le=256)
-    # What the scorer gets: that embedding, or the adapted encoder's tokens, pooled over time in each band.
+    # What the scorer gets: that embedding, or the tuned encoder's tokens, pooled over time in each band.
     embedding: Literal["head", "bands"] = "head"
     deviation_power: float = Field(4.0, ge=0, le=64)  # for bands; 0 is the plain mean
 
     def build(self, shape: Shape) -> "Network":
-        from dcase_asd.networks.lora import LoraNetwork
+        from dcase_asd.networks.encoder_network import EncoderNetwork
 
-        return LoraNetwork(self, shape)
+        return EncoderNetwork(self, shape)
+
+    def load_encoder(self) -> "Encoder":
+        from dcase_asd.features.encoders.loading import load_encoder
+
+        return load_encoder(
+            self.model, self.revision, tune=self.tune, rank=self.rank, alpha=self.alpha, adapt=self.adapt
+        )
 
     def external_model(self) -> str:
         return sources.public_name(self.model)
@@ -231,4 +246,14 @@ class LoraSpec(ClassifierSpec):
         return super().full_version()
 
     def describe(self) -> str:
-        return f"pre-trained audio encoder fine-tuned by LoRA with {LOSS_NAMES[self.loss]}"
+        if self.is_plugin():
+            return self.kind
+        way = {"lora": "fine-tuned by LoRA", "all": "fully fine-tuned", "none": "frozen below a head trained"}[
+            self.tune
+        ]
+        return f"pre-trained audio encoder {way} with {self.loss.describe()}"
+
+
+class LoraSpec(EncoderSpec):
+    kind: str = "lora"
+    frames: Frames | None = 160_000

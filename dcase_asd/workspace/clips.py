@@ -9,6 +9,7 @@ from dcase_asd.data.dataset import Dataset, Segment
 from dcase_asd.detection.detector import Detector, require_finite
 from dcase_asd.detection.fusion import Fusion, Model, fused_rows
 from dcase_asd.detection.table import Row
+from dcase_asd.features.added_noise import AddedNoise
 from dcase_asd.features.base import Array, Embeddings, Features
 from dcase_asd.features.extraction import Profiles, extract, profile_key
 from dcase_asd.features.feature_set import FeatureSet
@@ -34,6 +35,16 @@ class ClipStages:
         """:param profiles: gets those of the segments whose audio has to be read."""
         segments = [features.source(segment) for segment in segments]
         return self._stored(features, segments, lambda some: self._extract(features, some, profiles))
+
+    def noisy_features(self, noise: AddedNoise, segments: Sequence[Segment]) -> FeatureSet:
+        assert self.cache, "only training needs them"
+        features = noise.features
+
+        def compute(rows: Sequence[int]) -> Iterable[Array]:
+            return extract(features, [segments[row] for row in rows], self.device, self.progress, change=noise)
+
+        folder = self.cache.folder("features", fingerprint(features.identity(), noise.key))
+        return self.cache.matrices(folder, f"{features.summary()}, with noise", [one.key for one in segments], compute)
 
     def profiles(self, features: Features, segments: Sequence[Segment]) -> list[Profile]:
         """Of the channel that the features are made from."""

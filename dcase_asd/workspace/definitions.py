@@ -24,13 +24,15 @@ from dcase_asd.detection.recipe.schema import (
 from dcase_asd.detection.recipe.settings import parse_settings
 from dcase_asd.detection.thresholds import ThresholdRule
 from dcase_asd.features.stored import StoredEmbeddings
-from dcase_asd.networks.specs import ClassifierSpec, LoraSpec
+from dcase_asd.networks.specs import ClassifierSpec
 from dcase_asd.support.errors import UserError
 from dcase_asd.support.files import AnyPath, fingerprint
+from dcase_asd.support.plugins.notebook_code import NotebookCode
+from dcase_asd.support.plugins.running_code import ModuleCode
+from dcase_asd.workspace.migrations import upgrade
 from dcase_asd.workspace.records import Description, Labels, SystemRecord
 from dcase_asd.workspace.store import Workspace
 
-_AUGMENTATIONS = {"mixup": "mixup", "specaugment": "SpecAugment", "noise": "added noise"}
 _RULES = {"mean": "weighted average", "max": "maximum", "min": "minimum"}
 _OUTSIDE = Description(acoustic_features="outside system", machine_learning_method="outside system")
 _NAMES_ITS_SECTION = ("kind", "rule", "recipe")  # scorer.kind=gmm is shortened to scorer=gmm
@@ -66,8 +68,8 @@ class Definer:
         ]
         inherited = [text for text in (stored.settings if stored else ()) if _key(text) not in map(_key, settings)]
         system = self.record(recipe, [*inherited, *own], self._labels(file, recipe))
-        if same := next((other for other in self._systems if other.key == system.key), None):
-            kept = {key: getattr(same, key) for key in ("name", "settings", "labels", "same_scores")}
+        if same := self._stored_as(recipe, system):
+            kept = {key: getattr(same, key) for key in ("name", "identity", "settings", "labels", "same_scores")}
             system = system.model_copy(update=kept) if same.finished_members else same
         else:
             system = system.model_copy(update={"same_scores": self._same_scores(recipe, system)})
@@ -77,7 +79,7 @@ class Definer:
         rules, identity = self.dataset.rules, fingerprint(recipe.identity())
         members = recipe.members if isinstance(recipe, FusionRecipe) else ()
         systems = {one.system: self._named(one.system) for one in members if isinstance(one, SystemMember)}
-        own_plugins = [name for one in recipe.recipes for part in one.components if (name := part.plugin_name())]
+        own_plugins = [code.name for code in _plugin_code(recipe)]
         named = (
             [*settings, f"labels={labels.file}"]
             if labels and not any(_key(t) == "labels" for t in settings)
@@ -107,6 +109,11 @@ class Definer:
     def _systems(self) -> list[SystemRecord]:
         return self.store.systems(self.dataset)
 
+    def _stored_as(self, recipe: AnyRecipe, system: SystemRecord) -> SystemRecord | None:
+        alike = [other for other in self._systems if other.key[1:] == system.key[1:]]
+        exact = next((other for other in alike if other.identity == system.identity), None)
+        return exact or next((other for other in alike if _is_same(recipe, other)), None)
+
     def _named(self, name: str) -> SystemRecord:
         return next((system for system in self._systems if system.name == name), None) or self.store.member(
             self.dataset, name
@@ -135,11 +142,10 @@ class Definer:
         found = {}
         for other in self._systems:
             rule = ThresholdRule(**other.recipe["threshold"])
-            identity = fingerprint(recipe.model_copy(update={"threshold": rule}).identity())
-            if (identity, system.key[2]) != (other.identity, other.key[2]):
+            if system.key[2] != other.key[2] or not _is_same(recipe.model_copy(update={"threshold": rule}), other):
                 continue
             if rule.per_domain or not recipe.threshold.per_domain or self._knows_its_sound(other):
-                found[other.name] = identity
+                found[other.name] = other.identity
         return found
 
     def _knows_its_sound(self, system: SystemRecord) -> bool:
@@ -155,11 +161,30 @@ def stored_recipe(system: SystemRecord) -> AnyRecipe:
 def unchanged_recipe(system: SystemRecord) -> AnyRecipe:
     """For using a system's models, which new code or new pre-trained weights would misread."""
     recipe = stored_recipe(system)
-    if fingerprint(recipe.identity()) != system.identity:
+    if not has_identity(recipe, system):
         raise UserError(
             f"A plug-in, encoder or component of {system.name} has changed since it was trained. Train it again."
         )
     return recipe
+
+
+def has_identity(recipe: AnyRecipe, system: SystemRecord) -> bool:
+    """Whether the system was made from this recipe and this code, as far as its release recorded them."""
+    identity = recipe.identity()
+    if fingerprint(identity) == system.identity:
+        return True
+    return system.identity in upgrade.earlier_identities(recipe) and stored_recipe(system).identity() == identity
+
+
+def _is_same(recipe: AnyRecipe, system: SystemRecord) -> bool:
+    """The same beyond doubt. Earlier releases did not watch the modules that a plug-in imports."""
+    if any(code.helpers for code in _plugin_code(recipe)):
+        return fingerprint(recipe.identity()) == system.identity
+    return has_identity(recipe, system)
+
+
+def _plugin_code(recipe: AnyRecipe) -> list[ModuleCode | NotebookCode]:
+    return [code for one in recipe.recipes for part in one.all_components if (code := part.plugin_code())]
 
 
 def _key(setting: str) -> str:
@@ -202,7 +227,7 @@ def _describe(recipe: AnyRecipe, rules: Rules, systems: Mapping[str, SystemRecor
 
 
 def _external_model(recipe: Recipe) -> str | None:
-    return (recipe.network if isinstance(recipe.network, LoraSpec) else recipe.features).external_model()
+    return (recipe.network and recipe.network.external_model()) or recipe.features.external_model()
 
 
 def _describe_one(recipe: Recipe, rules: Rules) -> Description:
@@ -210,8 +235,7 @@ def _describe_one(recipe: Recipe, rules: Rules) -> Description:
     domain_method = recipe.scorer.domain_method()
     uses_attributes = isinstance(network, ClassifierSpec) and network.classes == "attributes"
     return Description(
-        data_augmentation=", ".join(dict.fromkeys(_AUGMENTATIONS[one.kind] for one in recipe.training.augmentations))
-        or None,
+        data_augmentation=", ".join(dict.fromkeys(one.describe() for one in recipe.training.augmentations)) or None,
         front_end="least-squares cancellation of the far channel" if recipe.features.cancel_far else None,
         acoustic_features=recipe.features.describe(),
         embeddings=external,
@@ -229,6 +253,7 @@ def system_name(recipe: AnyRecipe, settings: Sequence[str], identity: str) -> st
     for key, _, value in sorted(setting.partition("=") for setting in settings):
         value = Path(value.strip()).name if key.strip().endswith(".folder") else value
         value = Path(value.strip('" ')).stem if key.strip() == "labels" else value
+        value = re.sub(r"[\"']?\bkind[\"']?\s*:", "", value).strip(" {[\"'")  # loss={kind: arcface} is loss=arcface
         text = f"{_short_key(key.strip().split('.'), recipe)}={value.strip()}"
         name += "+" + re.sub(r"[^\w.=-]+", "_", text, flags=re.A).strip("._")
     return name if len(name) <= LONGEST_NAME else f"{recipe.name}+{identity[:8]}"

@@ -17,9 +17,8 @@ from dcase_asd.detection.recipe.loading import RecipeLike, builtin_recipes, chan
 from dcase_asd.detection.recipe.schema import AnyRecipe
 from dcase_asd.detection.recipe.settings import parse_settings, with_settings
 from dcase_asd.support.errors import UserError, listing, unknown
-from dcase_asd.support.files import fingerprint
 from dcase_asd.support.progress import SILENT, Progress
-from dcase_asd.workspace.definitions import Definer, Definition, unchanged_recipe
+from dcase_asd.workspace.definitions import Definer, Definition, has_identity, unchanged_recipe
 from dcase_asd.workspace.records import SystemRecord
 from dcase_asd.workspace.run import Run
 from dcase_asd.workspace.store import Workspace
@@ -234,7 +233,7 @@ def _changes(system: SystemRecord) -> tuple[dict[str, Any], str | None]:
 def _is_variant(system: SystemRecord, wanted: Definition) -> bool:
     """Whether it is the wanted recipe, perhaps with further settings, and not an earlier version of it."""
     try:
-        return fingerprint(changed(wanted.recipe, _changes(system)[0]).identity()) == system.identity
+        return has_identity(changed(wanted.recipe, _changes(system)[0]), system)
     except UserError:
         return False
 
@@ -248,6 +247,8 @@ def _has_values(system: SystemRecord, values: Mapping[str, Any]) -> bool:
 
 def _is_within(written: Any, stored: Any) -> bool:
     """Whether a stored recipe, which has every setting, agrees with the values that a file gives."""
+    if isinstance(written, Mapping) != isinstance(stored, Mapping):  # a component may be given by its bare name
+        written, stored = ({"kind": one} if isinstance(one, str) else one for one in (written, stored))
     if isinstance(written, Mapping) and isinstance(stored, Mapping):
         return all(str(key) in stored and _is_within(value, stored[str(key)]) for key, value in written.items())
     if isinstance(written, list) and isinstance(stored, list):

@@ -97,7 +97,7 @@ def _detector(record: DetectorRecord, arrays: State, path: Path, device: str) ->
     recipe = checked(Recipe, record.recipe, f"The recipe in {path}")
     versions = upgrade.component_versions(record, recipe, path)
     for part in recipe.components:
-        if versions.get(part.family) != part.full_version():
+        if versions.get(part.family) not in (part.full_version(), *upgrade.earlier_versions(part)):
             raise UserError(
                 f"{path}: the {part.family} '{part.kind}' has changed since this model was trained, so its scores "
                 "would be wrong. Use the plug-in, encoder and release of dcase-asd that trained it, or train it again."

@@ -9,11 +9,15 @@ import pytest
 import torch
 
 from dcase_asd import UserError, predict, run
+from dcase_asd.data.dataset import Segment
 from dcase_asd.features.encoders.base import Encoder, Tokens
 from dcase_asd.features.encoders.loading import load_encoder
-from dcase_asd.features.pretrained import Pretrained, deviation_pool
+from dcase_asd.features.extraction import extract
+from dcase_asd.features.pooling import Pooling
+from dcase_asd.features.pretrained import Pretrained
+from dcase_asd.support.progress import SILENT
 from tests.encoders.checkpoints import write_beats, write_ced
-from tests.helpers import tone
+from tests.helpers import tone, write_audio
 
 
 def tokens(folder, samples, layer=0):
@@ -36,11 +40,44 @@ def test_padding_is_dropped_and_a_long_clip_is_heard_to_its_end(small_ast):
     assert [tokens(small_ast, tone(100, seconds)).shape[1] for seconds in (0.1, 0.5, 3.6)] == [1, 4, 33]
 
 
-def test_deviation_pooling_favours_the_unusual_moment():
-    frames = np.array([[[0.0], [0.0], [3.0]]], np.float32)
-    assert deviation_pool(frames, 0).item() == pytest.approx(1)
-    assert deviation_pool(frames, 2).item() == pytest.approx(3 * 4 / (2 * 1.5**2 + 4))
-    assert deviation_pool(np.ones((1, 3, 1), np.float32), 4).item() == 1
+@pytest.mark.parametrize(
+    ("pooling", "expected"),
+    [
+        ("mean", 1),
+        ("max", 3),
+        ({"kind": "generalised-mean", "exponent": 2}, 3**0.5),
+        ({"kind": "relative-deviation", "power": 0}, 1),
+        ({"kind": "relative-deviation", "power": 2}, 3 * 4 / (2 * 1.5**2 + 4)),
+        ({"kind": "relative-deviation", "power": 2, "exponent": 2}, (9 * 4 / (2 * 1.5**2 + 4)) ** 0.5),
+    ],
+)
+def test_poolings_follow_their_formulas(pooling, expected):
+    pool = Pooling.of_kind(pooling).pool
+    assert pool(Tokens(torch.tensor([0.0, 0.0, 3.0]).view(1, 1, 3, 1))).item() == pytest.approx(expected)
+    assert pool(Tokens(torch.ones(1, 1, 3, 1))).item() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("name", ["beats.pt", "eat", "ced", "ast"])
+def test_several_layers_and_channels_are_each_ones_bands_in_turn(small_ast, name):
+    model, both = str(small_ast.with_name(name)), np.float32([tone(300), tone(900)])
+    each = [Pretrained(model=model, layer=layer).extractor("cpu")(one) for one in both for layer in (2, 1)]
+    together = Pretrained(model=model, layers=(-1, 1), channels=(0, 1)).extractor("cpu")(both)
+    np.testing.assert_allclose(together, np.concatenate(each), atol=1e-5)
+    assert np.abs(each[0] - each[1]).max() > 1e-2
+
+
+def test_frozen_features_refuse_a_pooling_that_has_to_learn(small_ast):
+    with pytest.raises(UserError, match="'attentive' has weights to learn"):
+        Pretrained(model=str(small_ast), pooling="attentive").extractor("cpu")
+
+
+def test_batches_give_the_features_of_single_clips_whatever_their_lengths(small_encoders, monkeypatch):
+    features, sizes = Pretrained(model=str(small_encoders / "eat"), layer=2), []
+    segments = [Segment(write_audio(f"{n}.wav", tone(200 * n + 100, 0.5 + n // 3 / 4))) for n in range(5)]
+    alone, on_batches = list(extract(features, segments, "cpu", SILENT)), features._on_batches("cpu")
+    monkeypatch.setattr(Pretrained, "batch_extractor", lambda *_: lambda x: sizes.append(len(x)) or on_batches(x))
+    np.testing.assert_allclose(list(extract(features, segments, "cpu", SILENT)), alone, atol=1e-5)
+    assert sizes == [3, 2]
 
 
 def test_a_real_encoder_loads_by_name():
@@ -120,9 +157,11 @@ def test_mps_is_used_from_one_thread(monkeypatch):
     callers = set()
 
     class Recorder(Encoder):
-        def encode(self, samples, layer):
+        depth, size = 6, 1
+
+        def encode(self, samples, layers, between):
             callers.add(threading.get_ident())
-            return Tokens(samples[:, None, None])
+            return [Tokens(samples[:, None, None])]
 
     monkeypatch.setattr("dcase_asd.support.devices.choose_device", lambda _: torch.device("cpu"))
     monkeypatch.setattr(Pretrained, "_encoder", lambda *_: Recorder())

@@ -11,7 +11,8 @@ from dcase_asd.detection.recipe.loading import load_recipe
 from dcase_asd.detection.records import ClassName
 from dcase_asd.networks.base import Batch, CollapseError, build_network
 from dcase_asd.networks.lenet import QuickDropout
-from dcase_asd.networks.losses import SubClusterAdaCos, exchange_features
+from dcase_asd.networks.loss_kinds import SubClusterAdaCos
+from dcase_asd.networks.losses import exchange_features
 from dcase_asd.networks.protopnet import l2_convolution, patches
 from dcase_asd.networks.specs import Shape
 

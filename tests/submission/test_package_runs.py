@@ -16,7 +16,7 @@ from dcase_asd.commands.validate import validate
 from dcase_asd.data.layout import SYNTHETIC_MARKER
 from dcase_asd.data.synthetic import generate
 from dcase_asd.support.errors import UserError
-from dcase_asd.support.plugins import load_plugin
+from dcase_asd.support.plugins.loading import load_plugin
 from tests.helpers import own_recordings, slow
 
 RECIPE = "spectral-knn"

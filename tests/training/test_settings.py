@@ -8,11 +8,11 @@ import pytest
 import torch
 
 from dcase_asd import UserError, run
-from dcase_asd.networks.losses import embedding_loss
-from dcase_asd.networks.training.augmentations import augmented
+from dcase_asd.networks.loss_kinds import AdaProj, ArcFace
+from dcase_asd.networks.training.augmentations import Noise, SpecAugment, Supply
 from dcase_asd.networks.training.jobs import Snapshot, result_path
 from dcase_asd.networks.training.loop import Trainer
-from dcase_asd.networks.training.settings import Noise, SpecAugment, Training
+from dcase_asd.networks.training.settings import Training
 from dcase_asd.networks.training.windows import Windows
 from tests.helpers import scores_of, tone, write_audio
 from tests.training.jobs import CPU, examples, job
@@ -30,7 +30,7 @@ def trained(folder, **settings):
 def test_the_rate_rises_and_then_follows_its_schedule(tmp_path, schedule, end):
     settings = Training(epochs=5, batch_size=999, learning_rate=0.1, schedule=schedule, warmup_steps=2)
     trainer = Trainer(replace(job(tmp_path, "autoencoder"), training=settings), CPU)
-    rates = [trainer.optimiser._adamw.param_groups[0]["lr"] for _ in trainer.run()]
+    rates = [trainer.optimiser.inner.param_groups[0]["lr"] for _ in trainer.run()]
     assert rates == pytest.approx(0.1 * np.array([0.5, 1, *end]))
 
 
@@ -65,19 +65,21 @@ def batch():
 
 
 def test_specaugment_masks_one_run_of_frames_and_one_of_bands(batch):
-    changed = augmented(batch, [SpecAugment(frames=0.25, bands=0.1)], None, None).windows != batch.windows
+    changed = SpecAugment(frames=0.25, bands=0.1).apply(batch, Supply(None)).windows != batch.windows
     frames, bands = changed.all(dim=2), changed.all(dim=1)
     assert (frames.sum(dim=1).unique().tolist(), bands.sum(dim=1).unique().tolist()) == ([*range(11)], [0, 1, 2])
     assert torch.equal(changed, frames[:, :, None] | bands[:, None])
 
 
 def test_noise_is_added_at_its_ratio(batch):
-    added = augmented(batch, [Noise(share=0.5, snr=(20, 20))], None, None).windows - batch.windows
+    added = Noise(share=0.5, snr=(20, 20)).apply(batch, Supply(None)).windows - batch.windows
     levels = added.std(dim=(1, 2)) / batch.windows.std(dim=(1, 2))
     assert levels[levels > 0] == pytest.approx(0.1, rel=1e-3)
     assert 80 < (levels > 0).sum() < 120
     clips = Windows(examples([50, 30], size=20, frames=40, seed=1), CPU)
-    noisy = augmented(batch, [Noise(source="supplemental", share=1, snr=(0, 0))], None, clips).windows
+    noisy = (
+        Noise(source="supplemental", share=1, snr=(0, 0)).apply(batch, Supply(None, noise=clips.random_windows)).windows
+    )
     assert (10 ** (noisy / 10)).sum(dim=(1, 2)) == pytest.approx(
         2 * (10 ** (batch.windows / 10)).sum(dim=(1, 2)), rel=1e-3
     )
@@ -96,11 +98,12 @@ def test_supplemental_noise_changes_the_network_and_is_declared(tiny_data):
 
 def test_arcface_and_adaproj_follow_their_formulas():
     own = torch.tensor([[1.0, 0.0]])
-    arcface = embedding_loss("arcface", 2, 2)
-    arcface.centres.data = torch.eye(2)
-    expected = math.log1p(math.exp(30 * math.sin(0.5) - 30 * math.cos(0.5 + 0.7)))
-    assert arcface(torch.tensor([[math.cos(0.5), math.sin(0.5)]]), own).item() == pytest.approx(expected, rel=1e-4)
-    adaproj = embedding_loss("adaproj", 4, 2, 2)
+    for settings, scale, margin in [({}, 30, 0.7), ({"margin": 0.3, "scale": 8}, 8, 0.3)]:
+        arcface = ArcFace(**settings).build(2, 2)
+        arcface.centres.data = torch.eye(2)
+        expected = math.log1p(math.exp(scale * math.sin(0.5) - scale * math.cos(0.5 + margin)))
+        assert arcface(torch.tensor([[math.cos(0.5), math.sin(0.5)]]), own).item() == pytest.approx(expected, rel=1e-4)
+    adaproj = AdaProj(sub_clusters=2).build(4, 2)
     adaproj.centres.data = torch.eye(4)
     # With orthogonal vectors the logit is the length of the projection: 0.6 and 0.8.
     expected = math.log1p(math.exp(math.sqrt(2) * math.log(3) * (0.8 - 0.6)))

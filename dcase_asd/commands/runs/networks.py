@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from dcase_asd.commands.runs.work import Work
 from dcase_asd.detection.fitting import TrainedNetwork
 from dcase_asd.detection.plan import DetectorPlan
+from dcase_asd.features.added_noise import AddedNoise
+from dcase_asd.features.feature_set import FeatureSet
 from dcase_asd.networks.training.jobs import Examples, Job, Snapshot, result_path
 from dcase_asd.support.errors import UserError
 from dcase_asd.support.files import locked
@@ -32,7 +35,7 @@ def train_missing_networks(work: Work, plans: Sequence[DetectorPlan]) -> list[st
     with ExitStack() as stack:
         for folder in sorted(missing):  # in one order, so that two commands cannot wait for each other
             stack.enter_context(locked(folder, missing[folder].scope.name, progress))
-        jobs = [_job(work, plan) for plan in missing.values() if needs_training(work, plan)]
+        jobs = [_with_noise(work, plan, _job(work, plan)) for plan in missing.values() if needs_training(work, plan)]
         for job in jobs:
             if result_path(job.folder).exists():
                 work.cache.discard(result_path(job.folder))
@@ -69,20 +72,33 @@ def _job(work: Work, plan: DetectorPlan) -> Job:
             f"The network '{spec.kind}' needs windows of at least {fewest_frames} frames of {least_size} value(s), "
             f"not {frames} of {features.size}. Raise network.frames or features.bands."
         )
-    examples = Examples(features, training.labels(), training.is_target, frames, spec.hop or frames)
+    channels = len(plan.recipe.features.channel_numbers)
+    examples = Examples(features, training.labels(), training.is_target, frames, spec.hop or frames, channels)
     folder, unused = _folder(work, plan), training.with_relatives(training.held_out)
-    noise = _noise(work, plan, frames) if plan.recipe.training.needs_noise_clips else None
-    return Job(
-        plan.scope.name, folder, spec, plan.recipe.training, examples, training.held_out, plan.seed, unused, noise
-    )
+    return Job(plan.scope.name, folder, spec, plan.recipe.training, examples, training.held_out, plan.seed, unused)
 
 
-def _noise(work: Work, plan: DetectorPlan, frames: int) -> Examples | None:
-    """None for machine types whose supplemental clips are of another kind."""
-    dataset = work.run.dataset
+def _with_noise(work: Work, plan: DetectorPlan, job: Job) -> Job:
+    """A machine type whose supplemental clips are of another kind gets none."""
+    dataset, recipe = work.run.dataset, plan.recipe
+    if not recipe.training.needs_noise_clips:
+        return job
+    steps = recipe.training.supplemental_noises
     if not any(clip.split == "noise" for clip in dataset.supplemental):
-        raise UserError(f"The recipe adds supplemental noise, but {dataset.name} has no such clips in supplemental/.")
-    if not (clips := dataset.supplemental_clips(plan.scope, "noise")):
-        return None
-    features = work.stages.features(plan.recipe.features, [dataset.segment(clip) for clip in clips])
-    return Examples(features, np.zeros((len(clips), 0), np.float32), np.zeros(len(clips), bool), frames, frames)
+        lack = f"The recipe adds supplemental noise, but {dataset.name} has no such clips in supplemental/."
+        if not steps or any(step.required for step in steps):
+            raise UserError(lack)
+        work.request.progress.note(f"{lack} {job.title} is trained without.")
+    if not (clips := [dataset.segment(clip) for clip in dataset.supplemental_clips(plan.scope, "noise")]):
+        return job
+
+    def unlabelled(features: FeatureSet) -> Examples:
+        classes, is_target = np.zeros((len(features), 0), np.float32), np.zeros(len(features), bool)
+        return job.examples._replace(features=features, classes=classes, is_target=is_target)
+
+    job = replace(job, noise=unlabelled(work.stages.features(recipe.features, clips)))
+    if not recipe.adds_noise_to_audio:
+        return job
+    segments = [dataset.segment(clip) for clip in work.training_set(plan).clips]
+    noises = (AddedNoise(recipe.features, clips, steps[0].snr, copy) for copy in range(steps[0].copies))
+    return replace(job, noisy=unlabelled(FeatureSet.joined([work.stages.noisy_features(n, segments) for n in noises])))

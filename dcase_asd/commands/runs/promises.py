@@ -49,7 +49,7 @@ def tell_promises(work: Work, before: Mapping[Section, Promise], sections: Seque
 
 
 def _limits(features: Sequence[Features], channels: int, rate: int) -> list[str]:
-    heard = sorted({one.channel_number for one in features})
+    heard = sorted({number for one in features for number in one.channel_numbers})
     highest = max(one.heard.rate for one in features)
     limits = [f"channel {listing(heard)} (of {channels})"] if len(heard) < channels else []
     return limits + ([f"up to {highest / 2000:g} kHz (of {rate / 2000:g})"] if rate > max(highest, SAMPLE_RATE) else [])

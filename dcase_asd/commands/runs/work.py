@@ -17,7 +17,7 @@ from dcase_asd.detection.training_set import TrainingSet, screen
 from dcase_asd.features.stored import StoredEmbeddings
 from dcase_asd.support.errors import UserError, listing
 from dcase_asd.support.files import AnyPath, as_paths
-from dcase_asd.support.plugins import WithPlugins
+from dcase_asd.support.plugins.loading import WithPlugins
 from dcase_asd.support.progress import SILENT, Progress
 from dcase_asd.workspace.cache import Cache
 from dcase_asd.workspace.clips import ClipStages

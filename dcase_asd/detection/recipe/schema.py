@@ -54,17 +54,21 @@ class Recipe(Schema):
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         is_waveform = isinstance(self.features, Waveform)
+        if self.features.has_channels and isinstance(self.features, stored.StoredEmbeddings):
+            raise ValueError("stored embeddings have no channels")
         if self.network is None:
             if self.scorer.reads != "embed" or is_waveform:
                 raise ValueError(f"features '{self.features.kind}' with the scorer '{self.scorer.kind}' need a network")
             if self.training != Training():
                 raise ValueError("there are training settings but no network")
         elif self.features.parts(2, 48_000) != [self.features]:
-            raise ValueError("a network learns from one channel and one band, so neither can be 'all'")
+            raise ValueError("with a network, neither channel nor band can be 'all'. List several in features.channels")
         elif self.features.pooled and self.network.frames:
             raise ValueError(f"features '{self.features.kind}' have no frames, so network.frames must be null")
-        elif self.training.needs_noise_clips and not (is_waveform or type(self.features) is log_mel.LogMel):
-            raise ValueError("supplemental noise can be added to waveform and log-mel features only")
+        elif self.training.needs_noise_clips and isinstance(self.features, stored.StoredEmbeddings):
+            raise ValueError("supplemental noise cannot be added to stored embeddings")
+        elif self.adds_noise_to_audio and len(self.training.supplemental_noises) > 1:
+            raise ValueError(f"features '{self.features.kind}' can take supplemental noise only once")
         elif self.network.needs_waveform and not is_waveform:
             raise ValueError(f"the network '{self.network.kind}' cannot take features '{self.features.kind}'")
         elif self.scorer.reads not in self.network.outputs:
@@ -74,6 +78,16 @@ class Recipe(Schema):
     @property
     def components(self) -> list[Component]:
         return [part for part in (self.features, self.network, self.scorer) if part]
+
+    @property
+    def all_components(self) -> list[Component]:
+        """With its losses, poolings, augmentations and optimiser."""
+        return self.components + [one for part in (*self.components, self.training) for one in part.nested_components()]
+
+    @property
+    def adds_noise_to_audio(self) -> bool:
+        """Samples and log-mel energies can be added to during training. Other features are extracted again."""
+        return bool(self.training.supplemental_noises) and type(self.features) not in (Waveform, log_mel.LogMel)
 
     @property
     def recipes(self) -> list["Recipe"]:
@@ -98,7 +112,7 @@ class Recipe(Schema):
             recipe = checked(Recipe, values, f"The recipe {self.name} for {machine or rules.name}")
         features = recipe.features if rules.hears_all else recipe.features.parts()[0]
         if features.cancel_far == "auto":
-            features = features.model_copy(update={"cancel_far": rules.channels == 2})
+            features = features.model_copy(update={"cancel_far": rules.channels == 2 and not features.has_channels})
         return recipe.model_copy(update={"features": features})
 
     def identity(self) -> object:

@@ -29,10 +29,16 @@ def with_settings(values: Mapping[str, Any], settings: Mapping[str, Any], origin
         node: Any = changed
         try:
             for name in parents:
-                node = node[int(name)] if isinstance(node, list) else node.setdefault(name, {})
+                place: Any = int(name) if isinstance(node, list) else name
+                if isinstance(node[place] if isinstance(node, list) else node.setdefault(name, {}), str):
+                    node[place] = {"kind": node[place]}  # a component that was given by its bare name
+                node = node[place]
             if last == "kind" and node.get("kind") != settings[key]:
                 node.clear()
-            node[int(last) if isinstance(node, list) else last] = copy.deepcopy(settings[key])
+            value = copy.deepcopy(settings[key])
+            if isinstance(node, dict) and isinstance(value, dict) and "kind" not in value and _is_part(node.get(last)):
+                value = ({"kind": node[last]} if isinstance(node[last], str) else node[last]) | value
+            node[int(last) if isinstance(node, list) else last] = value
         except (AttributeError, IndexError, TypeError, ValueError) as error:
             raise UserError(
                 f"{origin} has no setting {key}. 'dcase-asd recipes NAME --full' shows them all."
@@ -50,3 +56,8 @@ def overrule_exceptions(values: dict[str, Any], keys: Sequence[str]) -> None:
                 for name, settings in values[section].items()
                 if (kept := {key: value for key, value in settings.items() if not f"{key}.".startswith(prefixes)})
             }
+
+
+def _is_part(value: object) -> bool:
+    """Whether it may be a component, whose settings a mapping without a kind then changes."""
+    return isinstance(value, str) or (isinstance(value, dict) and "kind" in value)

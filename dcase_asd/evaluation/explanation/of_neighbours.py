@@ -23,7 +23,8 @@ def explain_neighbours(clip: ExplainedClip, scorer: NearestNeighbour) -> Finding
     title = "Distance to the nearest normal clips in each band"
     if isinstance(features, SoundViews | SpectralViews) and scorer.per_band:
         views, edges = features.views, features.range_edges()
-        by_band, rim = np.split(by_band, [len(views) * RANGES])
+        of_worst_channel = by_band.reshape(len(features.channel_numbers), -1).max(axis=0)
+        by_band, rim = np.split(of_worst_channel, [len(views) * RANGES])
         names = [[f"{view[i] / 1000:.1f}-{view[i + 1] / 1000:.1f} kHz" for i in range(RANGES)] for view in edges]
         worst = [divmod(int(band), RANGES) for band in by_band.argsort()[::-1][:_MARKED]]
         heights = [

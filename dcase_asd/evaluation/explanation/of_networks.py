@@ -32,7 +32,10 @@ def explain_network(clip: ExplainedClip) -> Findings:
 def _reconstruction(network: DenseAutoencoder, batches: list[Batch], shown: Spectrogram) -> Findings:
     errors, counts = np.zeros(shown.values.shape), np.zeros((len(shown.values), 1))
     for batch in batches:
-        squared = network.residual(batch).square().numpy(force=True)  # (windows, frames, bands)
+        squared = network.residual(batch).square().numpy(force=True)
+        squared = squared.reshape(*squared.shape[:2], -1, shown.values.shape[1]).mean(
+            axis=2
+        )  # (windows, frames, bands)
         frames = (batch.places[:, 1:].numpy(force=True) + np.arange(squared.shape[1])) % len(errors)
         np.add.at(errors, frames, squared)
         np.add.at(counts, frames, 1)

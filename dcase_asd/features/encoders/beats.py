@@ -1,6 +1,8 @@
 """BEATs (Chen et al., 2023), with the settings and weight names of its official checkpoints."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 import torch
@@ -8,7 +10,7 @@ from pydantic import BaseModel, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dcase_asd.features.encoders.base import Encoder, Tokens
+from dcase_asd.features.encoders.base import Between, Encoder, Tokens, through_layers
 from dcase_asd.features.encoders.filter_banks import KALDI_HOP, KALDI_WINDOW, KaldiFilterBank
 
 _MEAN, _DEVIATION = 15.41663, 6.55582  # of AudioSet's filter bank energies, from 16-bit samples
@@ -82,15 +84,13 @@ class _Transformer(nn.Module):
         self.distance_bias = nn.Embedding(config.num_buckets, config.encoder_attention_heads)
         self.layers = nn.ModuleList(_Layer(config) for _ in range(config.encoder_layers))
 
-    def forward(self, tokens: Tensor, layers: int) -> Tensor:
+    def forward(self, tokens: Tensor, wanted: Sequence[int], between: Between | None) -> list[Tensor]:
         """:param tokens: (batch, tokens, size)."""
         count = tokens.shape[1]
         positions = functional.gelu(self.pos_conv(tokens.transpose(1, 2))[:, :, :count])
         tokens = self.layer_norm(tokens + positions.transpose(1, 2))
         bias = self.distance_bias(self._buckets(count).to(tokens.device)).permute(2, 0, 1).contiguous()
-        for layer in self.layers[:layers]:
-            tokens = layer(tokens, bias)
-        return tokens
+        return through_layers(tokens, (partial(layer, bias=bias) for layer in self.layers), wanted, between)
 
     def _buckets(self, count: int) -> Tensor:
         """Shaped (queries, keys). Each direction has a bucket for every short distance, then ever wider ones."""
@@ -107,6 +107,7 @@ class Beats(Encoder):
     def __init__(self, config: BeatsConfig) -> None:
         super().__init__()
         patch, patch_size, size = config.input_patch_size, config.embed_dim, config.encoder_embed_dim
+        self.depth, self.size = config.encoder_layers, size
         self.shortest = KALDI_WINDOW + (patch - 1) * KALDI_HOP
         self.filter_bank = KaldiFilterBank(_MEL_BANDS, "povey")
         self.patch_embedding = nn.Conv2d(1, patch_size, patch, patch, bias=config.conv_bias)
@@ -114,12 +115,12 @@ class Beats(Encoder):
         self.post_extract_proj = nn.Identity() if patch_size == size else nn.Linear(patch_size, size)
         self.encoder = _Transformer(config)
 
-    def encode(self, samples: Tensor, layer: int) -> Tokens:
+    def encode(self, samples: Tensor, layers: Sequence[int], between: Between | None) -> list[Tokens]:
         energies = (self.filter_bank(samples * 2**15) - _MEAN) / (2 * _DEVIATION)
         patches = self.patch_embedding(energies[:, None])  # (batch, size, time, bands)
         tokens = self.post_extract_proj(self.layer_norm(patches.flatten(2).transpose(1, 2)))
-        tokens = self.encoder(tokens, self.layer_number(layer, len(self.encoder.layers)))
-        return Tokens(tokens.unflatten(1, patches.shape[2:]).transpose(1, 2))
+        outputs = self.encoder(tokens, layers, between)
+        return [Tokens(output.unflatten(1, patches.shape[2:]).transpose(1, 2)) for output in outputs]
 
 
 def converted_weights(official: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -1,12 +1,13 @@
 """CED (Dinkel et al., 2024), with the settings and weight names of its Hugging Face port."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import torch
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from dcase_asd.features.encoders.base import Encoder, Tokens
+from dcase_asd.features.encoders.base import Between, Encoder, Tokens, through_layers
 from dcase_asd.features.encoders.blocks import Block
 from dcase_asd.features.encoders.filter_banks import DecibelFilterBank
 
@@ -38,6 +39,7 @@ class Ced(Encoder):
     def __init__(self, config: CedConfig) -> None:
         super().__init__()
         size, hertz = config.embed_dim, (config.f_min, config.f_max or self.sample_rate / 2)
+        self.depth, self.size = config.depth, size
         self.shortest = (_PATCH - 1) * config.hop_size
         self.longest = config.target_length * config.hop_size - 1
         self.filter_bank = DecibelFilterBank(config.n_mels, config.n_fft, config.win_size, config.hop_size, hertz)
@@ -53,14 +55,10 @@ class Ced(Encoder):
         )
         self.norm = nn.LayerNorm(size, _NORM_EPS)
 
-    def encode(self, samples: Tensor, layer: int) -> Tokens:
-        layer = self.layer_number(layer, len(self.blocks))
+    def encode(self, samples: Tensor, layers: Sequence[int], between: Between | None) -> list[Tokens]:
         decibels = self.init_bn(self.filter_bank(samples))
         patches = self.patch_embed["proj"](decibels[:, None])  # (batch, size, bands, time)
         patches = patches + self.time_pos_embed[..., : patches.shape[3]] + self.freq_pos_embed
-        tokens = patches.flatten(2).transpose(1, 2)
-        for block in self.blocks[:layer]:
-            tokens = block(tokens)
-        if layer == len(self.blocks):
-            tokens = self.norm(tokens)
-        return Tokens(tokens.unflatten(1, patches.shape[2:]))
+        outputs = through_layers(patches.flatten(2).transpose(1, 2), self.blocks, layers, between)
+        outputs = [self.norm(one) if layer == self.depth else one for layer, one in zip(layers, outputs, strict=True)]
+        return [Tokens(output.unflatten(1, patches.shape[2:])) for output in outputs]

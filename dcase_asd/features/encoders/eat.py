@@ -1,5 +1,6 @@
 """EAT (Chen et al., 2024), with the settings and weight names of its Hugging Face port."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import torch
@@ -7,7 +8,7 @@ from pydantic import BaseModel, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dcase_asd.features.encoders.base import Encoder, Tokens
+from dcase_asd.features.encoders.base import Between, Encoder, Tokens, through_layers
 from dcase_asd.features.encoders.blocks import Block
 from dcase_asd.features.encoders.filter_banks import KALDI_HOP, KALDI_WINDOW, KaldiFilterBank
 
@@ -33,10 +34,12 @@ class EatConfig(BaseModel):
 
 class Eat(Encoder):
     shortest = KALDI_WINDOW
+    fixed = ("fixed_positional_encoder.positions",)
 
     def __init__(self, config: EatConfig) -> None:
         super().__init__()
         size, self.bands = config.embed_dim, config.mel_bins // _PATCH
+        self.depth, self.size = config.depth, size
         self.longest = min(self.longest, config.max_length * _PATCH // _FRAME_MULTIPLE * _FRAME_MULTIPLE * KALDI_HOP)
         self.filter_bank = KaldiFilterBank(config.mel_bins, "hann")
         self.local_encoder = nn.ModuleDict({"proj": nn.Conv2d(1, size, _PATCH, _PATCH)})
@@ -57,14 +60,15 @@ class Eat(Encoder):
             for _ in range(config.depth)
         )
 
-    def encode(self, samples: Tensor, layer: int) -> Tokens:
+    def encode(self, samples: Tensor, layers: Sequence[int], between: Between | None) -> list[Tokens]:
         energies = self.filter_bank(samples - samples.mean(dim=1, keepdim=True))
         frames = energies.shape[1]
         energies = (functional.pad(energies, (0, 0, 0, -frames % _FRAME_MULTIPLE)) - _MEAN) / (2 * _DEVIATION)
         tokens = self.local_encoder["proj"](energies[:, None]).flatten(2).transpose(1, 2)  # (batch, time * bands, size)
         tokens = tokens + self.fixed_positional_encoder["positions"][:, : tokens.shape[1]]
         tokens = self.pre_norm(torch.cat([self.extra_tokens.expand(len(tokens), -1, -1), tokens], dim=1))
-        for block in self.blocks[: self.layer_number(layer, len(self.blocks))]:
-            tokens = block(tokens)
-        grid = tokens[:, 1:].unflatten(1, (-1, self.bands)).transpose(1, 2)
-        return Tokens(grid[:, :, : max(1, frames // _PATCH)], tokens[:, 0])
+        heard = max(1, frames // _PATCH)
+        return [
+            Tokens(output[:, 1:].unflatten(1, (-1, self.bands)).transpose(1, 2)[:, :, :heard], output[:, 0])
+            for output in through_layers(tokens, self.blocks, layers, between)
+        ]

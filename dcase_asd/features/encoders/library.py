@@ -2,14 +2,17 @@
 
 import os
 import re
-from typing import Any
+from collections.abc import Sequence
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, NamedTuple
 
 import safetensors
 import torch
 from torch import Tensor, nn
 
 from dcase_asd.data.dataset import SAMPLE_RATE
-from dcase_asd.features.encoders.base import Encoder, Tokens
+from dcase_asd.features.encoders.base import Between, Encoder, Tokens
 from dcase_asd.features.encoders.filter_banks import KALDI_HOP, KALDI_WINDOW
 from dcase_asd.features.encoders.sources import CHECK_NAME, DOWNLOAD_AGAIN, INSTALL_EXTRA, WRONG_WEIGHTS, cannot_load
 from dcase_asd.support.errors import UserError, listing
@@ -20,6 +23,32 @@ TRUST_VARIABLE = "DCASE_ASD_TRUST_REMOTE_CODE"
 _OLDEST_RELEASE = (5, 2)
 _UNUSED_WEIGHTS = ("masked_spec_embed", "pooler.")  # checkpoints often lack them, and no hidden state depends on them
 _AST_SPECIAL_TOKENS = 2
+_PLAIN_STACKS = ("audio-spectrogram-transformer", "whisper", "wav2vec2", "hubert")  # hidden states are layers' outputs
+
+
+class _Pass(NamedTuple):
+    """What one call wants of the layers. Threads share an encoder, so each has its own."""
+
+    between: Between | None
+    last: int | None  # the layer after which to stop
+    outputs: dict[int, Tensor]
+
+
+class _Enough(Exception):
+    """The last wanted layer has run."""
+
+
+_PASS: ContextVar[_Pass] = ContextVar("pass through an encoder")
+
+
+def _after_layer(number: int, _layer: nn.Module, _inputs: object, output: Tensor | tuple[Any, ...]) -> object:
+    if (this := _PASS.get(None)) is None:
+        return output
+    tokens = output[0] if isinstance(output, tuple) else output
+    tokens = this.outputs[number] = this.between(number, tokens) if this.between else tokens
+    if number == this.last:
+        raise _Enough
+    return (tokens, *output[1:]) if isinstance(output, tuple) else tokens
 
 
 class LibraryEncoder(Encoder):
@@ -29,8 +58,39 @@ class LibraryEncoder(Encoder):
         super().__init__()
         self.network, self.preprocess = network, preprocess
         self.sample_rate = preprocess.sampling_rate
+        self.depth, self.size = (getattr(network.config, name, 1) for name in ("num_hidden_layers", "hidden_size"))
+        self.fixed = tuple(name for name, _ in self.named_parameters() if "embed_positions" in name)
+        stacks = [one for one in network.modules() if isinstance(one, nn.ModuleList) and len(one) == self.depth]
+        self._has_hooks = bool(stacks)
+        for number, layer in enumerate(stacks[-1] if stacks else (), 1):  # convolutions come before the transformer
+            layer.register_forward_hook(partial(_after_layer, number), prepend=True)
 
-    def encode(self, samples: Tensor, layer: int) -> Tokens:
+    def encode(self, samples: Tensor, layers: Sequence[int], between: Between | None) -> list[Tokens]:
+        if between and not self._has_hooks:
+            raise UserError(f"{self.name} has no plain stack of layers, so nothing can be put between them.")
+        # The first and the last hidden state may differ from a layer's input and output by a normalisation.
+        stops_early = self.network.config.model_type in _PLAIN_STACKS and 0 < min(layers) <= max(layers) < self.depth
+        this = _Pass(between, max(layers) if stops_early else None, {})
+        inputs, token = self._inputs(samples), _PASS.set(this)
+        try:
+            states = self.network(**inputs, output_hidden_states=True).hidden_states
+        except _Enough:
+            states = this.outputs
+        except (TypeError, AttributeError) as error:
+            if between:  # the fault is more likely to lie there
+                raise
+            raise UserError(f"{self.name} gives no hidden states for audio alone ({error}). Choose another.") from error
+        finally:
+            _PASS.reset(token)
+        # Some models give further states after their layers', and -1 is then the last of them.
+        return [self.arranged(states[-1 if layer == self.depth else layer], samples.shape[1]) for layer in layers]
+
+    def arranged(self, states: Tensor, samples: int) -> Tokens:
+        """One layer's hidden states as a grid. Many models pad their input, and the tokens of that are dropped."""
+        padded = getattr(self.preprocess, "n_samples", samples)
+        return Tokens(states[:, None, : max(1, states.shape[1] * samples // padded)])
+
+    def _inputs(self, samples: Tensor) -> dict[str, Tensor]:
         # One clip at a time, as some feature extractors treat a clip differently in a batch.
         with torch.autocast("cpu", enabled=False):
             clips = [
@@ -38,17 +98,7 @@ class LibraryEncoder(Encoder):
                 for clip in samples.numpy(force=True)
             ]
         inputs = {name: torch.cat([clip[name] for clip in clips]).to(samples.device) for name in clips[0]}
-        inputs = {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in inputs.items()}
-        try:
-            states = self.network(**inputs, output_hidden_states=True).hidden_states
-        except (TypeError, AttributeError) as error:
-            raise UserError(f"{self.name} gives no hidden states for audio alone ({error}). Choose another.") from error
-        return self.arranged(states[self.layer_number(layer, len(states) - 1)], samples.shape[1])
-
-    def arranged(self, states: Tensor, samples: int) -> Tokens:
-        """One layer's hidden states as a grid. Many models pad their input, and the tokens of that are dropped."""
-        padded = getattr(self.preprocess, "n_samples", samples)
-        return Tokens(states[:, None, : max(1, states.shape[1] * samples // padded)])
+        return {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in inputs.items()}
 
 
 class _Ast(LibraryEncoder):
@@ -71,6 +121,7 @@ class _Clap(LibraryEncoder):
 
     def __init__(self, network: Any, preprocess: Any) -> None:
         super().__init__(network, preprocess)
+        self.depth, self._has_hooks = len(network.config.depths), False
         self.longest = preprocess.nb_max_samples * SAMPLE_RATE // self.sample_rate  # beyond it, it crops at random
 
     def arranged(self, states: Tensor, samples: int) -> Tokens:

@@ -1,6 +1,6 @@
 """From the name of a model to an encoder in which every weight comes from the checkpoint."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,21 +16,40 @@ from dcase_asd.features.encoders.ced import Ced, CedConfig
 from dcase_asd.features.encoders.eat import Eat, EatConfig
 from dcase_asd.features.encoders.library import load_from_library
 from dcase_asd.features.encoders.sources import cannot_load
+from dcase_asd.features.encoders.tuning import add_adapters, unfreeze
 from dcase_asd.support.errors import UserError, listing
+from dcase_asd.support.options import checks_arguments
 
 Config = TypeVar("Config", bound=BaseModel)
 
 _ONLY_BEATS = "A single file must be an official BEATs checkpoint. For other encoders, give a folder or a hub name."
 
 
-def load_encoder(model: str, revision: str = "main") -> Encoder:
-    """A new encoder on the CPU, frozen and in evaluation mode.
+@checks_arguments
+def load_encoder(
+    name_or_path: str | Path,
+    revision: str = "main",
+    *,
+    tune: sources.Tune = "none",
+    rank: int = 64,
+    alpha: float = 8.0,
+    adapt: Sequence[str] = (),
+) -> Encoder:
+    """A new encoder on the CPU.
 
-    :param model: a BEATs checkpoint file, a folder, or a name on the Hugging Face hub.
+    :param name_or_path: a BEATs checkpoint file, a folder, or a name on the Hugging Face hub.
+    :param tune: what is trained. With "lora", the linear layers named in `adapt` get adapters of this `rank`, whose
+        output is scaled by alpha / rank. By default those are the query and value projections.
     """
+    model = str(name_or_path)
     encoder = _load_beats(model) if sources.is_checkpoint_file(model) else _load_repository(model, revision)
     encoder.name = model
-    return encoder.requires_grad_(False).eval()
+    encoder.requires_grad_(False)
+    if tune == "lora":
+        add_adapters(encoder, rank, alpha, adapt)
+    elif tune == "all":
+        unfreeze(encoder)
+    return encoder.eval()
 
 
 def _load_beats(model: str) -> Encoder:

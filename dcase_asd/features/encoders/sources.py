@@ -2,9 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from dcase_asd.support.errors import UserError
+
+Tune = Literal["lora", "all", "none"]
 
 INSTALL_EXTRA = 'Pre-trained encoders are an extra. In the checkout, run: pip install ".[pretrained]"'
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
@@ -26,7 +28,7 @@ def require_checkpoint(model: str) -> None:
     if is_checkpoint_file(model) and not Path(model).is_file():
         raise UserError(
             f"The checkpoint {Path(model).absolute()} does not exist. Download BEATs from {_BEATS_PAGE}. Put the file "
-            "there, or name it with --set features.model=FILE (for LoRA, network.model=FILE)."
+            "there, or name it with --set features.model=FILE (for a network, network.model=FILE)."
         )
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from dcase_asd.features.feature_set import FeatureSet
 from dcase_asd.networks.specs import NetworkSpec, Shape
 from dcase_asd.networks.training.settings import Epoch, Training
+from dcase_asd.support.components import Component
 from dcase_asd.support.errors import UserError
 from dcase_asd.support.files import digest, fingerprint, write_atomically
 
@@ -36,10 +37,11 @@ class Examples(NamedTuple):
     is_target: NDArray[np.bool_]  # (clips,)
     frames: int  # of a window
     hop: int
+    channels: int = 1  # of the audio
 
     @property
     def shape(self) -> Shape:
-        return Shape(self.frames, self.features.size, self.classes.shape[1])
+        return Shape(self.frames, self.features.size, self.classes.shape[1], self.channels)
 
 
 class Snapshot(NamedTuple):
@@ -76,6 +78,19 @@ class Job:
     seed: int
     unused: NDArray[np.bool_] | None = None  # (clips,): related to a held-out clip, and so not trained on either
     noise: Examples | None = None  # clips to be added as noise
+    noisy: Examples | None = None  # all the clips again, once or several times, with noise added to their audio
+
+    @property
+    def components(self) -> list[Component]:
+        return [self.spec, *self.spec.nested_components(), *self.training.nested_components()]
+
+    @property
+    def can_be_replayed(self) -> bool:
+        return all(part.can_be_replayed() for part in self.components)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(one.features.nbytes for one in (self.examples, self.noise, self.noisy) if one)
 
     @property
     def checkpoint(self) -> Path:

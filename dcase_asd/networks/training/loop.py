@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from dcase_asd.networks.base import Batch, CollapseError, build_network
-from dcase_asd.networks.training.augmentations import augmented
+from dcase_asd.networks.training.augmentations import Mixup, Supply
 from dcase_asd.networks.training.graphs import GraphedStep, Step
 from dcase_asd.networks.training.jobs import Arrays, Job, Report, Snapshot, TrainingFailedError, result_path
 from dcase_asd.networks.training.optimiser import Optimiser
-from dcase_asd.networks.training.settings import Epoch, Mixup
+from dcase_asd.networks.training.settings import Epoch
 from dcase_asd.networks.training.windows import Windows
 from dcase_asd.support.devices import gains_from_bf16
 from dcase_asd.support.errors import UserError
@@ -32,11 +32,14 @@ class Trainer:
         self.job, self.settings = job, job.training
         self.windows = Windows(job.examples, device, resident=resident)
         self.network = build_network(job.spec, job.examples.shape, job.seed, device)
-        self.uses_graphs = device.type == "cuda" and resident and job.spec.graph_safe
+        self.uses_graphs = device.type == "cuda" and resident and job.can_be_replayed
         self.uses_bf16 = device.type in job.spec.bf16_devices and gains_from_bf16(device)
         self.optimiser = Optimiser(self.network, self.settings, capturable=self.uses_graphs)
         self.history: list[Epoch] = []
-        self._augmentations = self.settings.augmentations
+        # Noisy copies take the place of whole windows, so that comes before any other change.
+        first = self.settings.supplemental_noises if job.noisy else []
+        self._augmentations = sorted(self.settings.augmentations, key=lambda one: one not in first)
+        self._noisy = Windows(job.noisy, device, resident=resident, repeats=True) if job.noisy else None
         self._noise = Windows(job.noise, device, resident=resident) if job.noise else None
         self._fitted = np.flatnonzero(~(job.held_out if job.unused is None else job.held_out | job.unused))
         self._places = self.windows.places(self._fitted)
@@ -71,7 +74,11 @@ class Trainer:
 
     def eager_step(self, places: Tensor, weights: Tensor) -> None:
         """:param weights: (batch,), each window's own share in the mix with its neighbour."""
-        batch = augmented(self.windows.cut(places), self._augmentations, weights, self._noise)
+        batch = self.windows.cut(places)
+        noise = self._noise.random_windows if self._noise else None
+        noisy = self._noisy_windows if self._noisy else None
+        for augmentation in self._augmentations:
+            batch = augmentation.apply(batch, Supply(weights, self.job.examples.channels, noise, noisy))
         with torch.autocast(self.windows.device.type, torch.bfloat16, enabled=self.uses_bf16, cache_enabled=False):
             loss = self.network.loss(batch)
         loss.backward()
@@ -96,6 +103,13 @@ class Trainer:
             raise UserError(f"{self.job.title} has too little sound to train a network on. Add training clips.")
         usable = len(places) - (len(places) % settings.batch_size == 1)  # batch normalisation cannot take one window
         return self.windows.tensor(places[:usable]), self.windows.tensor(weights[:usable])
+
+    def _noisy_windows(self, places: Tensor) -> Tensor:
+        assert self._noisy
+        clips, places = len(self.job.held_out), places.to(self._noisy.home, copy=True)
+        copies = len(self._noisy.examples.features) // clips
+        places[:, 0] += clips * torch.randint(copies, (len(places),), device=places.device)
+        return self._noisy.cut(places).windows
 
     def _epochs(self) -> Iterator[Report | None]:
         # A local name and not an attribute: without a cycle, the graphs and the device's memory go with the trainer.
@@ -175,7 +189,7 @@ class Trainer:
 
     def _save_checkpoint(self) -> None:
         tensors = {"loss_sum": self._loss_sum, "random": self.network.generator.get_state()}
-        groups = {"network": self.network.trained_state(), "kept": self._kept, "optimiser": self.optimiser.state()}
+        groups = {"network": self.network.trained_state(), "kept": self._kept, "optimiser": self.optimiser.saved()}
         tensors |= {f"{group}/{name}": tensor for group, some in groups.items() for name, tensor in some.items()}
         Snapshot(_arrays(tensors), self.history, self._steps_done).save(self.job.checkpoint)
 

@@ -5,34 +5,10 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from dcase_asd.networks.training.augmentations import Augmentation, Mixup, Noise
+from dcase_asd.networks.training.optimizer_kinds import AdamW, Optimizer
 from dcase_asd.support.components import Settings
 from dcase_asd.support.yaml_files import Schema
-
-
-class Mixup(Schema):
-    """Mixes a window, and its classes, with another of its batch."""
-
-    kind: Literal["mixup"] = "mixup"
-    share: float = Field(0.5, ge=0, le=1)  # of an epoch's windows
-    alpha: float = Field(1.0, gt=0)  # the mixing weight is drawn from Beta(alpha, alpha)
-
-
-class SpecAugment(Schema):
-    """Replaces one run of frames and one run of bands in each window by the window's mean."""
-
-    kind: Literal["specaugment"] = "specaugment"
-    frames: float = Field(0.1, ge=0, le=1)  # the largest share of each
-    bands: float = Field(0.1, ge=0, le=1)
-
-
-class Noise(Schema):
-    kind: Literal["noise"] = "noise"
-    source: Literal["gaussian", "supplemental"] = "gaussian"  # supplemental: the edition's clips of noise alone
-    share: float = Field(0.5, ge=0, le=1)
-    snr: tuple[float, float] = (10.0, 30.0)  # in dB; drawn evenly between the two
-
-
-Augmentation = Annotated[Mixup | SpecAugment | Noise, Field(discriminator="kind")]
 
 
 class Training(Settings):
@@ -40,12 +16,13 @@ class Training(Settings):
 
     epochs: int = Field(100, ge=1, le=100_000)
     batch_size: int = Field(32, ge=2, le=2**16)
-    learning_rate: float = Field(0.001, gt=0)  # Adam's, at its peak
+    optimizer: Optimizer = AdamW()
+    learning_rate: float = Field(0.001, gt=0)  # at its peak
     schedule: Literal["constant", "cosine", "linear"] = "constant"  # after the warm-up; the last two fall to zero
     warmup_steps: int = Field(0, ge=0)
     warmup_share: float = Field(0.0, ge=0, lt=1)  # of all steps; the longer of the two warm-ups holds
     rates: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)  # factors, by the start of a name
-    weight_decay: float = Field(0.0, ge=0)  # decoupled, as in AdamW
+    weight_decay: float = Field(0.0, ge=0)
     clip_gradient: float | None = Field(None, gt=0)  # the largest norm of all gradients together
     average: int = Field(1, ge=1)  # the result is the mean of the weights after each of this many last epochs
     held_out: float = Field(0.1, gt=0, le=0.5)  # the share of clips kept for validation and the threshold
@@ -73,7 +50,11 @@ class Training(Settings):
 
     @property
     def needs_noise_clips(self) -> bool:
-        return any(isinstance(one, Noise) and one.source == "supplemental" for one in self.augment)
+        return any(one.needs_noise() for one in self.augment)
+
+    @property
+    def supplemental_noises(self) -> list[Noise]:
+        return [one for one in self.augment if isinstance(one, Noise) and one.needs_noise()]
 
     def rate_factor(self, step: int, steps: int) -> float:
         """The share of the peak learning rate at one of all the steps, which count from 0."""

@@ -33,17 +33,17 @@ def train_on_streams(jobs: Sequence[Job], session: Session) -> None:
 
     def has_room(job: Job) -> bool:
         # A network without graphs may be of any size, such as a large encoder, so it gets the GPU to itself.
-        fits = job.examples.features.nbytes + sum(lane.size for lane in active) <= budget
-        return not active or (job.spec.graph_safe and fits)
+        fits = job.nbytes + sum(lane.size for lane in active) <= budget
+        return not active or (job.can_be_replayed and fits)
 
     try:
         while (waiting or active) and not session.stop.is_set():
             if waiting and idle and has_room(waiting[0]):
                 job = waiting.pop(0)
-                size = job.examples.features.nbytes
+                size = job.nbytes
                 steps = session.steps(job, resident=size <= budget)
                 active.append(
-                    _Lane(steps, idle.pop(), generator.clone_state(), size if job.spec.graph_safe else int(budget))
+                    _Lane(steps, idle.pop(), generator.clone_state(), size if job.can_be_replayed else int(budget))
                 )
             for lane in list(active):
                 take_turn(lane)

@@ -16,8 +16,13 @@ _VALUES_PER_INFERENCE_BATCH = {"cpu": 2**18, "cuda": 2**22, "mps": 2**20}
 class Windows:
     """A clip that is shorter than a window is repeated to fill it."""
 
-    def __init__(self, examples: Examples, device: torch.device, *, resident: bool = True) -> None:
-        """:param resident: keep the frames on the device; otherwise each batch is copied there."""
+    def __init__(
+        self, examples: Examples, device: torch.device, *, resident: bool = True, repeats: bool = False
+    ) -> None:
+        """
+        :param resident: keep the frames on the device; otherwise each batch is copied there.
+        :param repeats: allow windows that run past a clip's end, however long it is.
+        """
         self.examples, self.device = examples, device
         self.home = device if resident else torch.device("cpu")
         features = examples.features
@@ -27,7 +32,7 @@ class Windows:
         if self.home.type != "cpu":
             self._copy_frames_to_device()
         self._steps = torch.arange(examples.frames, device=self.home)
-        self._repeats = features.lengths.min() < examples.frames
+        self._repeats = repeats or features.lengths.min() < examples.frames
 
     @property
     def inference_batch_size(self) -> int:

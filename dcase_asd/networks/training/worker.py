@@ -16,7 +16,6 @@ from dcase_asd.networks.training.jobs import Job, TrainingFailedError
 from dcase_asd.networks.training.loop import Trainer
 from dcase_asd.support.devices import torch_threads
 from dcase_asd.support.errors import UserError
-from dcase_asd.support.plugins import run_plugin
 
 Send = Callable[[str, object], None]
 
@@ -37,8 +36,7 @@ def main() -> None:
     threading.Thread(target=_listen, args=[jobs, pause], daemon=True).start()
     try:
         with torch_threads(threads):
-            for path, source in plugins.items():
-                run_plugin(path, source)
+            plugins.run()
             torch.optim.AdamW([torch.zeros(1)])  # which imports for a second, while the first process is still training
             send("ready", None)
             while True:

@@ -17,8 +17,8 @@ import cloudpickle
 
 from dcase_asd.networks.training.jobs import Job
 from dcase_asd.networks.training.session import Session
-from dcase_asd.support import plugins
 from dcase_asd.support.errors import UserError
+from dcase_asd.support.plugins.loading import UsersCode
 
 SECONDS_PER_TURN = 3.0
 # glibc hands large blocks straight back to the kernel, and zeroing them again can take half of a step.
@@ -32,7 +32,7 @@ _START = (
 def can_be_sent(jobs: Sequence[Job]) -> bool:
     """A network from a notebook may refer to something that cannot be copied, such as an open file."""
     try:
-        cloudpickle.dumps([job.spec for job in jobs])
+        cloudpickle.dumps([job.components for job in jobs])
     except Exception:
         return False
     return True
@@ -109,7 +109,7 @@ class WorkerPool:
     def _listen(self, worker: _Worker) -> None:
         assert worker.process.stdout
         worker.send(sys.path)
-        worker.send((self._threads, plugins.LOADED))
+        worker.send((self._threads, UsersCode.here()))
         with worker.process.stdout as messages:
             try:
                 while True:

@@ -15,7 +15,7 @@ from dcase_asd.detection.recipe.schema import Recipe, parse_recipe
 from dcase_asd.detection.records import AnyRecord, SectionScales
 from dcase_asd.detection.table import HeldOutScore, normal_scores
 from dcase_asd.support.errors import UserError
-from dcase_asd.support.files import fingerprint
+from dcase_asd.workspace.migrations.format_2 import identities
 from dcase_asd.workspace.records import ModelStamp, Stamp
 
 _BUILT_IN_KINDS = {
@@ -92,7 +92,7 @@ def component_versions(recipe: Recipe, model: Path) -> dict[str, str]:
     system = model.resolve().parent.parent.parent / "system.json"
     if system.is_file() and (stored := json.loads(system.read_bytes())).get("format") == 1:
         whole = parse_recipe(migrate_recipe(stored["recipe"]), system)
-        if fingerprint(whole.identity()) != stored["identity"]:
+        if stored["identity"] not in identities(whole):
             raise UserError(f"{model}: a plug-in or encoder has changed since it was trained. Train it again.")
     return {part.family: part.full_version() for part in recipe.components if part.code_version == 1}
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from numpy.typing import NDArray
 
 from dcase_asd.challenge.editions import OwnRules, Section
 from dcase_asd.data.dataset import Dataset
-from dcase_asd.detection.recipe.schema import SYSTEM_NAME, FusionRecipe
+from dcase_asd.detection.recipe.schema import SYSTEM_NAME, AnyRecipe, FusionRecipe
 from dcase_asd.detection.records import FusionRecord, StoredInput, Tuning
 from dcase_asd.detection.table import normal_scores
+from dcase_asd.support.components import Component
 from dcase_asd.support.errors import UserError
-from dcase_asd.support.files import fingerprint
+from dcase_asd.support.files import digest, fingerprint
 from dcase_asd.support.yaml_files import checked
 from dcase_asd.workspace.members import OutsideMember
 from dcase_asd.workspace.records import Stamp
@@ -99,6 +101,27 @@ def give_labels_to_systems(store: "Workspace", dataset: Dataset) -> None:
     for system in store.systems(dataset):
         if system.inputs.labels and not system.labels and not system.finished_members:
             store.save_system(dataset, system.model_copy(update={"labels": labels}))
+
+
+def identities(recipe: AnyRecipe) -> set[str]:
+    """Those that format 2 may have given the recipe. It keyed augmentations by their settings, without their kinds."""
+    text = json.dumps(recipe.identity())
+    for training in (one.training for one in recipe.recipes if one.training.augment):
+        present, earlier = training.changed_settings()["augment"], [one.changed_settings() for one in training.augment]
+        text = text.replace(f'"augment": {json.dumps(present)}', f'"augment": {json.dumps(earlier)}')
+    parts = [part for one in recipe.recipes for part in one.components]
+    return {fingerprint(json.loads(one)) for one in with_digests_of_bytes(text, parts)}
+
+
+def with_digests_of_bytes(key: str, parts: Sequence[Component]) -> set[str]:
+    """Format 2 knew a plug-in by the bytes of its file or cell, which may have had other line ends."""
+    keys = [key] * 3
+    for part in parts:
+        if code := part.plugin_code():
+            unix = code.text.replace(b"\r\n", b"\n")
+            texts, present = (code.text, unix, unix.replace(b"\n", b"\r\n")), part.code_digest()
+            keys = [one.replace(present, digest(text)) for one, text in zip(keys, texts, strict=True)]
+    return set(keys)
 
 
 def looks_whole(matrix: NDArray[Any]) -> bool:

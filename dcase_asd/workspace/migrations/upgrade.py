@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from dcase_asd.detection.recipe.schema import Recipe
+from dcase_asd.detection.recipe.schema import AnyRecipe, Recipe
 from dcase_asd.detection.records import AnyRecord, DetectorRecord, FusionRecord
+from dcase_asd.support.components import Component
 from dcase_asd.workspace.migrations import format_1, format_2
 from dcase_asd.workspace.migrations.formats import parse_versioned
 from dcase_asd.workspace.records import Stamp
@@ -37,6 +38,14 @@ def has_header_checksum(header: dict[str, Any]) -> bool:
 
 def component_versions(record: DetectorRecord, recipe: Recipe, model: Path) -> dict[str, str]:
     return record.components or format_1.component_versions(recipe, model)
+
+
+def earlier_identities(recipe: AnyRecipe) -> set[str]:
+    return format_2.identities(recipe)
+
+
+def earlier_versions(part: Component) -> set[str]:
+    return format_2.with_digests_of_bytes(part.full_version(), [part])
 
 
 def model_stamp(stamp: Stamp, read_record: Callable[[], AnyRecord], run: "Run") -> Stamp:

@@ -1,4 +1,6 @@
-"""From an encoder's tokens to one vector for each clip."""
+"""The modules that poolings build."""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -8,15 +10,20 @@ from dcase_asd.features.encoders.base import Tokens
 _SMALLEST_VARIANCE = 1e-4
 
 
-class MeanToken(nn.Module):
+class WithoutWeights(nn.Module):
+    def __init__(self, pool: Callable[[Tokens], Tensor]) -> None:
+        super().__init__()
+        self.pool = pool
+
     def forward(self, tokens: Tokens) -> Tensor:
-        return tokens.grid.mean(dim=(1, 2))
+        return self.pool(tokens)
 
 
-class ClassToken(nn.Module):
-    def forward(self, tokens: Tokens) -> Tensor:
-        assert tokens.class_token is not None
-        return tokens.class_token
+def in_each_band(pooling: Callable[[Tokens], Tensor], tokens: Tokens) -> Tensor:
+    """Over time only; shaped (batch, bands, size)."""
+    batch, bands = tokens.grid.shape[:2]
+    class_token = None if tokens.class_token is None else tokens.class_token.repeat_interleave(bands, dim=0)
+    return pooling(Tokens(tokens.grid.flatten(0, 1)[:, None], class_token)).reshape(batch, bands, -1)
 
 
 class AttentiveStatistics(nn.Module):
@@ -32,7 +39,7 @@ class AttentiveStatistics(nn.Module):
 
     def forward(self, tokens: Tokens) -> Tensor:
         """Shaped (batch, size)."""
-        values = tokens.grid.flatten(1, 2).transpose(1, 2).float()  # (batch, size, tokens)
+        values = tokens.flat.transpose(1, 2).float()  # (batch, size, tokens)
         context = _mean_and_deviation(values, 1 / values.shape[2])[:, :, None].expand(-1, -1, values.shape[2])
         weights = self.attention(torch.cat([values, context], dim=1)).float().softmax(dim=2)
         return self.output(_mean_and_deviation(values, weights))

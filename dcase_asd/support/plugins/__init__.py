@@ -1,0 +1,1 @@
+"""A user's own code: running it, and telling when it has changed."""
