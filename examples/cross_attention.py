@@ -13,46 +13,56 @@ import dcase_asd as asd
 class Block(nn.Module):
     def __init__(self, size: int, heads: int) -> None:
         super().__init__()
-        self.near_norm, self.far_norm, self.mlp_norm = (nn.RMSNorm(size) for _ in range(3))
         self.attention = nn.MultiheadAttention(size, heads, dropout=0.1, batch_first=True)
-        self.up, self.down = nn.Linear(size, 6 * size), nn.Linear(3 * size, size)
+        self.up, self.down = nn.Linear(2 * size, 6 * size), nn.Linear(3 * size, size)
         for weights in (*self.attention.out_proj.parameters(), *self.down.parameters()):
             nn.init.zeros_(weights)  # so it starts as the plain encoder
 
     def forward(self, tokens: Tensor) -> Tensor:
         """Both are (2 * batch, tokens, size), with the near microphone's first."""
         near, far = tokens.chunk(2)
-        noise = self.far_norm(far)
-        near = near + self.attention(self.near_norm(near), noise, noise, need_weights=False)[0]
-        gate, value = self.up(self.mlp_norm(near)).chunk(2, dim=2)
+        query, noise = functional.rms_norm(tokens, tokens.shape[2:]).chunk(2)
+        near = near + self.attention(query, noise, noise, need_weights=False)[0]
+        gate, value = self.up(torch.cat([functional.rms_norm(near, near.shape[2:]), noise], dim=2)).chunk(2, dim=2)
         return torch.cat([near + self.down(functional.silu(gate) * value), far])
+
+
+def made_up_sound(like: Tensor) -> Tensor:
+    """Coloured noise with four tones, up to 20 dB quieter than `like`; both are (batch, samples)."""
+    spectra, (batch, samples) = torch.fft.rfft(torch.randn_like(like)), like.shape
+    colours = functional.interpolate(like.new_empty(batch, 1, 32).normal_(), spectra.shape[1], mode="linear").exp()
+    noise, (height, pitch) = (
+        torch.fft.irfft(spectra * colours[:, 0], samples),
+        like.new_empty(2, batch, 4, 1).uniform_(),
+    )
+    sound = noise / noise.std(1, keepdim=True) + (
+        height * (torch.pi * pitch * torch.arange(samples).to(like)).sin()
+    ).sum(1)
+    return sound * like.std(1, keepdim=True) / sound.std(1, keepdim=True) * 10 ** -torch.rand_like(like[:, :1])
 
 
 class NoiseAware(asd.Network):
     def __init__(self, encoder: asd.Encoder, heads: int) -> None:
         super().__init__()
-        self.encoder = encoder
-        self.blocks = nn.ModuleList(Block(encoder.size, heads) for _ in range(encoder.depth))
+        self.encoder, self.blocks = encoder, nn.ModuleList(Block(encoder.size, heads) for _ in range(encoder.depth))
 
-    def tokens(self, near: Tensor, far: Tensor) -> Tensor:
-        """From (batch, samples) each to (batch, bands, time, size)."""
-        both = self.encoder(torch.cat([near, far]), between=lambda layer, tokens: self.blocks[layer - 1](tokens))
-        return both.grid[: len(near)]
+    def tokens(self, sound: Tensor) -> Tensor:
+        """From (batch, samples, channels) to (batch, bands, time, size). One channel stands in for both."""
+        both = torch.cat([sound[:, :, 0], sound[:, :, -1]])
+        return self.encoder(both, between=lambda layer, tokens: self.blocks[layer - 1](tokens)).grid[: len(sound)]
 
     def embed(self, batch: asd.Batch) -> Tensor:
-        return self.tokens(*batch.windows.unbind(dim=2)).mean(dim=2)
+        return self.tokens(batch.windows).mean(dim=2)
 
     def loss(self, batch: asd.Batch) -> Tensor:
-        """Both microphones get another clip's noise, and the tokens should come out as they were without it."""
-        sound, far = batch.windows.unbind(dim=2)
-        noise = far.roll(1, dims=0) * 10 ** (torch.rand_like(far[:, :1]) - 0.5)  # within 10 dB
-        return functional.mse_loss(self.tokens(sound + noise, noise), self.encoder(sound).grid)
+        """It learns to recover any sound from noise. Taught the machine's own, it would paint over the faults."""
+        far = batch.windows[:, :, -1]
+        clean, noise = made_up_sound(far), far * torch.rand_like(far[:, :1]) + made_up_sound(far)
+        microphones = torch.stack([clean + noise, noise], dim=2)[:, :, : batch.windows.shape[2]]
+        return functional.mse_loss(self.tokens(microphones), self.encoder(clean).grid)
 
 
 class NoiseAwareSpec(asd.NetworkSpec):
-    outputs = ("embed",)
-    needs_waveform = True
-
     kind: str = "noise-aware"
     model: str = "BEATs_iter3.pt"
     heads: int = 8

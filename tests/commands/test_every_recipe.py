@@ -9,7 +9,7 @@ from dcase_asd import UserError, generate, package, predict, run, validate
 from dcase_asd.challenge.editions import EDITIONS
 from tests.helpers import RECIPES, own_recordings, quick_settings, scores_of
 
-CLASSIFIERS = ["lenet-mixup", "mobilenet-v2", "multibranch-adacos", "beats-lora", "eat-lora"]
+CLASSIFIERS = ["lenet-mixup", "mobilenet-v2", "multibranch-adacos", "beats-lora", "eat-lora", "eat-full"]
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +76,9 @@ DETECTING |= {"dense-ae-mahalanobis": DETECTING["dense-ae"], "deep-svdd": DETECT
 # A small random encoder has everything to learn. Untrained, these two stay below 0.6.
 _LORA = ["network.frames=16000", "network.alpha=64", "training.warmup_steps=0", "training.mixup_share=0"]
 DETECTING["eat-lora"] = [*_LORA, "training.epochs=10", "training.learning_rate=0.003"]
+DETECTING["eat-full"] = [
+    *("network.frames=16000", "training.epochs=10", "training.batch_size=16", "training.learning_rate=0.002")
+]
 DETECTING["beats-lora"] = [
     *(*_LORA, "network.adapt=[fc1,fc2]", "training.epochs=20", "training.batch_size=16"),
     *("training.learning_rate=0.005", "training.schedule=cosine"),
@@ -112,8 +115,9 @@ def test_it_clearly_beats_chance_on_generated_faults(faults, small_ast, recipe):
     check_that_it_detects(faults, recipe, [*encoder, *DETECTING.get(recipe, [])])
 
 
-@pytest.mark.parametrize("recipe", ["protopnet", "deep-svdd", "multibranch-adacos"])
-def test_an_untrained_network_fails_that_check(faults, recipe):
-    settings = [one for one in DETECTING[recipe] if "epochs" not in one]
+@pytest.mark.parametrize("recipe", ["protopnet", "deep-svdd", "multibranch-adacos", "eat-full"])
+def test_an_untrained_network_fails_that_check(faults, small_ast, recipe):
+    settings = [one for one in DETECTING[recipe] if "epochs" not in one and "learning_rate" not in one]
+    settings += [one for one in quick_settings(recipe, small_ast) if ".model=" in one]
     with pytest.raises(AssertionError, match="learned nothing"):
         check_that_it_detects(faults, recipe, [*settings, "training.learning_rate=1e-20", "training.epochs=2"])

@@ -10,13 +10,14 @@ from dcase_asd import UserError, cache, evaluate, load_plugin, predict, recipes,
 from dcase_asd.challenge.score_files import read_decisions, read_scores
 from dcase_asd.workspace.migrations.formats import FORMAT
 from dcase_asd.workspace.store import Workspace
+from tests.encoders.checkpoints import write_eat
 from tests.helpers import ROOT, csv_bytes, modification_times, scores_of
 
 STORED = ROOT / "tests/stored"
 SYSTEMS = [
     (folder.parts[-4], folder.name)
     for folder in sorted(STORED.glob("*/runs/*/*"))
-    if folder.name != "with-plugin" and folder.parts[-4] != "format-2-fusion"
+    if folder.name != "with-plugin" and folder.parts[-4] not in ("format-2-fusion", "format-2-plugins")
 ]
 
 
@@ -153,3 +154,31 @@ def test_after_a_builtin_recipe_is_trained_anew_its_latest_version_serves(cli):
     run("twfr-gmm", settings=["features.bands=8"])
     result = cli("predict", "dcase-workspace/audio/dev_data/fan/test")
     assert (result.code, "Using twfr-gmm+bands=8.v2@0" in result.err) == (0, True)
+
+
+@pytest.fixture
+def with_plugins():
+    workspace = opened("format-2-plugins")
+    write_eat(Path("eat"))
+    Path("plugin.py").write_bytes((workspace / "plugin.txt").read_bytes().replace(b"\n", b"\r\n"))
+    load_plugin("plugin.py")
+    return workspace
+
+
+@pytest.mark.parametrize("name", ["mine", "masked", "tuned", "frozen"])
+def test_plugins_augmentations_and_encoders_of_format_2_keep_their_systems(with_plugins, name):
+    if name == "tuned":
+        pytest.importorskip("peft")
+    before = modification_times(with_plugins / "runs")
+    stored = scores_of(run(with_plugins / f"{name}.yaml").run)
+    assert modification_times(with_plugins / "runs") == before
+    predicted = {
+        ("fan", one.clip.name): one.score for one in predict(with_plugins / "audio/dev_data/fan/test", recipe=name)
+    }
+    assert predicted == pytest.approx(stored, rel=1e-3, abs=1e-6)
+
+
+def test_another_augmentation_is_another_system_than_that_of_format_2(with_plugins):
+    recipe = with_plugins / "masked.yaml"
+    recipe.write_text(recipe.read_text().replace("specaugment", "noise"))
+    assert run(recipe).run.name == "masked.v2"

@@ -9,6 +9,7 @@ import yaml
 from safetensors.numpy import load_file
 
 from dcase_asd import UserError, package, predict, run
+from dcase_asd.features.encoders.loading import load_encoder
 from dcase_asd.networks.base import Batch, build_network
 from dcase_asd.networks.specs import LoraSpec, Shape
 from tests.encoders.checkpoints import write_beats
@@ -120,3 +121,15 @@ def test_reading_the_recipes_imports_no_torch():
         "assert 'torch' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0
+
+
+@pytest.mark.parametrize("name", ["beats.pt", "eat", "ced", "ast"])
+def test_between_gets_each_layers_output_and_gives_the_next_its_input(small_ast, name):
+    encoder, sound, seen = load_encoder(small_ast.with_name(name)), two_tones().waveforms, []
+    plain = encoder(sound).grid
+    assert encoder(sound, between=lambda layer, tokens: seen.append((layer, tokens.shape[2])) or tokens).grid.equal(
+        plain
+    )
+    assert seen == [(1, encoder.size), (encoder.depth, encoder.size)]
+    swapped = encoder(sound, between=lambda layer, tokens: tokens.flip(0) if layer == 1 else tokens).grid
+    torch.testing.assert_close(swapped, plain.flip(0))

@@ -1,6 +1,7 @@
 """The training loop of every recipe."""
 
 import math
+import random
 import time
 from collections.abc import Generator, Iterator, Mapping
 
@@ -116,6 +117,7 @@ class Trainer:
         step: Step = self.eager_step
         if self.uses_graphs:
             step = GraphedStep(step, self._changing_tensors, self.network.generator)
+        has_plugins = any(part.is_plugin() for part in self.job.components)
         size, saved, reported = self.settings.batch_size, time.monotonic(), 0.0
         while not self._is_done():
             places, weights = self.epoch_plan(len(self.history))
@@ -125,6 +127,8 @@ class Trainer:
                 number = len(self.history) * steps + self._steps_done
                 self.optimiser.set_rate(self.settings.rate_factor(number, self.settings.epochs * steps))
                 rows = slice(self._steps_done * size, (self._steps_done + 1) * size)
+                if has_plugins:
+                    _seed_other_generators(self.job.seed, number)
                 step(places[rows], weights[rows])
                 self._steps_done += 1
                 now = time.monotonic()
@@ -214,3 +218,8 @@ class Trainer:
 
 def _arrays(tensors: Mapping[str, Tensor]) -> Arrays:
     return {name: np.array(tensor.numpy(force=True), order="C") for name, tensor in tensors.items()}
+
+
+def _seed_other_generators(seed: int, step: int) -> None:
+    np.random.seed([seed, step])
+    random.seed(step << 32 | seed)

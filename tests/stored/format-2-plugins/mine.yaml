@@ -1,0 +1,2 @@
+features: {kind: log-mel, bands: 4, fft_size: 64}
+scorer: {kind: loudness}
