@@ -23,7 +23,6 @@ def seconds_per_step(model: Detector, device: torch.device) -> float:
     assert recipe.network
     shape, size = Shape(record.window_frames, record.feature_size, len(record.classes)), recipe.training.batch_size
     network = recipe.network.build(shape).to(device)
-    network.generator = torch.Generator(device)
     optimiser = torch.optim.Adam(network.parameters(), recipe.training.learning_rate)
     tensors = (torch.randn(size, shape.frames, shape.size), torch.rand(size, shape.classes).softmax(1))
     batch = Batch(*(tensor.to(device) for tensor in (*tensors, torch.zeros(size).bool(), torch.zeros(size, 2).long())))

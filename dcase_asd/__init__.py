@@ -48,6 +48,8 @@ _HOMES = {
     "Augmentation": "networks.training.augmentations",
     "Supply": "networks.training.augmentations",
     "Optimizer": "networks.training.optimizer_kinds",
+    "on_epoch": "workspace.training_log",
+    "Epoch": "workspace.training_log",
     "Bank": "detection.scorers.base",
     "Scorer": "detection.scorers.base",
 }
@@ -99,6 +101,8 @@ if TYPE_CHECKING:
     from dcase_asd.networks.training.optimizer_kinds import Optimizer as Optimizer
     from dcase_asd.support.errors import UserError as UserError
     from dcase_asd.support.plugins.loading import load_plugin as load_plugin
+    from dcase_asd.workspace.training_log import Epoch as Epoch
+    from dcase_asd.workspace.training_log import on_epoch as on_epoch
 else:
 
     def __getattr__(name: str) -> object:

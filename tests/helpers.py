@@ -43,8 +43,20 @@ def scores_of(run, part="dev"):
     return {(group.machine, name): score for group, path in files.items() for name, score in read_scores(path).items()}
 
 
+def is_log(path):
+    """These hold times, and so differ from run to run."""
+    return path.name in ("training.csv", "epochs.jsonl") or "tensorboard" in path.parts
+
+
 def csv_bytes(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in sorted(Path(folder).rglob("*.csv"))}
+    files = (path for path in sorted(Path(folder).rglob("*.csv")) if not is_log(path))
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def logged_epochs(folder):
+    """The rows of each training log below the folder, without their times."""
+    logs = {path.relative_to(folder): path.read_text().splitlines() for path in Path(folder).rglob("training.csv")}
+    return {path: sorted(line.split(",")[:5] for line in lines[1:]) for path, lines in logs.items()}
 
 
 def modification_times(folder="dcase-workspace"):

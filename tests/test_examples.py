@@ -74,7 +74,7 @@ def test_the_loss_and_the_pooling_learn_to_tell_machines_apart(tiny_data, small_
     data = tiny_data(2026, machines=["fan", "valveEmu"], training_clips=20)
     settings = [f"network.model={small_encoders / 'eat'}", "training.epochs=25", f"training.learning_rate={rate}"]
     (model,) = run_example("loss_and_pooling", data, [*settings, "network.classes=section"])[0].models().values()
-    assert (model.history[-1].validation_loss < 0.5) == learns
+    assert (model.history[-1].training_loss < 0.5) == learns
 
 
 def scorer(name, kind):

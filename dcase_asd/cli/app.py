@@ -3,6 +3,7 @@
 import errno
 import gc
 import sys
+import warnings
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -74,6 +75,7 @@ def _fail(message: str) -> NoReturn:
 
 def main() -> None:
     gc.set_threshold(50_000)  # at the default of 700, collecting takes a tenth of a command that reads many records
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"  # without a line of our source
     try:
         app()
     except UserError as error:

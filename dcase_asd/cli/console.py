@@ -60,6 +60,11 @@ class _Bar(Task):
             self._logged = time.monotonic()
             say(f"{self._title}: {completed / self._total:.0%} {detail}", stderr=True)
 
+    def log(self, line: str) -> None:
+        if self._display.disable:
+            self._logged = time.monotonic()
+            self._display.console.print(f"{self._title}: {line}", soft_wrap=True)
+
 
 class _Bars(Progress):
     def __init__(self, display: bars.Progress) -> None:
@@ -79,7 +84,7 @@ class _Bars(Progress):
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """Bars with the time left on a terminal; an occasional plain line in a log."""
+    """Bars with the time left on a terminal; plain lines in a log."""
     output = console(stderr=True)
     display = bars.Progress(
         bars.TextColumn("{task.description}", markup=False),

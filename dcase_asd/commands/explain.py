@@ -123,6 +123,6 @@ def _findings(clip: ExplainedClip) -> Findings:
 
         return explain_network(clip)
     raise UserError(
-        f"The scorer '{recipe.scorer.kind}' has no picture. Use a recipe that scores by its network or by nearest "
-        "neighbours, such as protopnet, dense-ae or spectral-knn."
+        f"The scorer '{recipe.scorer.kind}' has no picture on features '{recipe.features.kind}'. "
+        "Use a recipe that scores by its network or by nearest neighbours, such as protopnet, dense-ae or spectral-knn."
     )

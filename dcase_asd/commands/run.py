@@ -1,18 +1,19 @@
 """`train`, `score` and `threshold`, and `run`, which goes through all of them. Each skips what is up to date."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 from dcase_asd.commands.evaluate import EvaluationRequest, evaluate_runs
 from dcase_asd.commands.prepare import DataOptions, Folders, prepare
 from dcase_asd.commands.runs.decisions import Decisions, write_decisions
+from dcase_asd.commands.runs.kept_epochs import requests_for_kept_epochs
 from dcase_asd.commands.runs.models import export_models, has_any_model, save_ready_models, train_models
 from dcase_asd.commands.runs.scores import write_scores
 from dcase_asd.commands.runs.work import Request, Work, work_without_training
 from dcase_asd.data.dataset import Dataset
 from dcase_asd.evaluation.records import Leaderboard
-from dcase_asd.support.errors import UserError
+from dcase_asd.support.errors import UserError, listing
 from dcase_asd.support.options import takes
 from dcase_asd.workspace.definitions import Definition, unchanged_recipe
 from dcase_asd.workspace.members import RunMember
@@ -38,11 +39,8 @@ def train(request: Request) -> Run:
     :param recipe: a built-in name, a YAML file or its values, or the name of a system in the workspace.
     :param settings: such as "training.batch_size=64". Each combination is a system of its own.
     """
-    work = _work_to_train(request, request.refreshed_dataset())
-    with work.run.locked(request.progress):
-        train_models(work)
-        export_models(work.run)
-    return work.run
+    runs = [_train(work) for work in _with_kept_epochs(request, request.refreshed_dataset())]
+    return runs[0]
 
 
 @takes(Request)
@@ -75,8 +73,8 @@ def run(request: RunRequest) -> Outcome:
 
 
 def train_score_decide(request: Request, dataset: Dataset) -> tuple[Run, list[Decisions]]:
-    work = _work_to_train(request, dataset)
-    return work.run, decide_all(work, train_models)
+    outcomes = [(work.run, decide_all(work, train_models)) for work in _with_kept_epochs(request, dataset)]
+    return outcomes[0]
 
 
 def decide_all(work: Work, fit: Callable[[Work], None]) -> list[Decisions]:
@@ -106,6 +104,24 @@ def leaderboard_of(store: Workspace, dataset: Dataset, machines: Sequence[str]) 
     return evaluate_runs(
         EvaluationRequest(machines=machines, part="dev", workspace=store), dataset, store.runs(dataset)
     )
+
+
+def _with_kept_epochs(request: Request, dataset: Dataset) -> Iterator[Work]:
+    """The work that was asked for, and when that is done, that of each kept epoch."""
+    yield (first := _work_to_train(request, dataset))
+    names = []
+    for shorter in requests_for_kept_epochs(first):
+        yield (work := _work_to_train(shorter, dataset))
+        names.append(work.run.system.name)
+    if names:
+        request.progress.note(f"The kept epochs are systems of their own: {listing(names[::-1])}.")
+
+
+def _train(work: Work) -> Run:
+    with work.run.locked(work.request.progress):
+        train_models(work)
+        export_models(work.run)
+    return work.run
 
 
 def _score(work: Work, fit: Callable[[Work], None]) -> None:

@@ -5,12 +5,14 @@ import json
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dcase_asd.challenge.editions import PARTS
 from dcase_asd.commands.run import leaderboard_of, train_score_decide
+from dcase_asd.commands.runs.kept_epochs import trainings_of
 from dcase_asd.commands.runs.work import Request, short_settings
 from dcase_asd.commands.sweep_places import on_gpus, on_slurm, parse_slurm_settings, visible_gpus
 from dcase_asd.data.dataset import Dataset
@@ -92,15 +94,16 @@ def sweep(request: SweepRequest) -> Sweep:
     ):  # a typing error should not wait its turn
         _ = Lookup(store, dataset, recipe).definition
     pending = [job for job in jobs if not _is_done(store, datasets[job.year], job, machines)]
+    to_run = [_keeping_epochs(store, datasets[job.year], job, axes) for job in pending]
     shared = [f"--workspace={store.folder}", f"--device={device}", *(f"--machine={name}" for name in machines)]
-    commands = [_command(job, [*shared, *(f"--plugin={path}" for path in request.plugins)]) for job in pending]
+    commands = [_command(job, [*shared, *(f"--plugin={path}" for path in request.plugins)]) for job in to_run]
     if pending and (cluster or slurm not in (None, False)):
         outcomes = on_slurm(commands, cluster, store.folder / "slurm-logs", progress)
     elif len(pending) > 1 and device in ("auto", "cuda") and len(gpus := visible_gpus()) > 1:
         outcomes = on_gpus(commands, gpus)
     else:
         outcomes = _here(
-            pending, datasets, Request(machines=machines, device=device, workspace=store, progress=progress)
+            to_run, datasets, Request(machines=machines, device=device, workspace=store, progress=progress)
         )
     failures = {}
     with progress.task("Sweep", len(pending)) as task:
@@ -142,6 +145,20 @@ def _is_done(store: Workspace, dataset: Dataset, job: SweepJob, machines: Sequen
     wanted = {part: {group for group in dataset.test_clips(part) if group.machine in chosen} for part in PARTS}
     is_stored = system in store.systems(dataset)
     return is_stored and any(wanted.values()) and all(wanted[p] <= run.files(p).decisions.keys() for p in PARTS)
+
+
+def _keeping_epochs(store: Workspace, dataset: Dataset, job: SweepJob, axes: Sequence[Sequence[str]]) -> SweepJob:
+    """The jobs of a sweep over epochs keep each other's lengths, and so train once in whichever order they run."""
+    for key in ("training.epochs", "training.stop_at"):
+        values = [text.partition("=")[2] for axis in axes for text in axis if text.startswith(f"{key}=")]
+        if len(values) > 1 and not any(text.startswith("training.keep_epochs=") for text in job.settings):
+            with suppress(UserError, ValueError):  # the job will fail with a message, in its turn
+                recipe = Lookup(store, dataset, job.recipe, job.settings).definition.recipe
+                trainings = trainings_of(recipe, dataset.rules)
+                if trainings and (key == "training.stop_at" or all(one.is_start_of_longer for one in trainings)):
+                    kept = sorted({*map(int, values), *(epoch for one in trainings for epoch in one.keep_epochs)})
+                    return job._replace(settings=(*job.settings, f"training.keep_epochs={kept}"))
+    return job
 
 
 def _command(job: SweepJob, shared_options: Sequence[str]) -> list[str]:

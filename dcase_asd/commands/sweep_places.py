@@ -3,7 +3,9 @@
 import os
 import shutil
 import subprocess
+import sys
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -23,17 +25,23 @@ _REPLACED_BY = {"mem": ("mem_per_cpu", "mem_per_gpu"), "cpus_per_task": ("cpus_p
 _COUNTS = ("nodes", "ntasks_per_node", "cpus_per_task", "cpus_per_gpu", "array_parallelism", "signal_delay_s")
 _LISTS = ("setup", "teardown", "srun_args")
 _SWITCHES = ("exclusive", "stderr_to_stdout", "use_srun")
+_LINES_OF_AN_ERROR = 100
 _SECONDS_BETWEEN_QUERIES = 20  # also long enough for a network file system to show a new file
 
 
 def run_command(command: Command, environment: Mapping[str, str] | None = None) -> str | None:
-    done = subprocess.run(
-        command, env=os.environ | dict(environment or {}), capture_output=True, text=True, check=False
-    )
-    if done.returncode == 0:
+    """Its messages are passed on as they come, so that the log of a job shows each epoch."""
+    lines: deque[str] = deque(maxlen=_LINES_OF_AN_ERROR)
+    with subprocess.Popen(
+        command, env=os.environ | dict(environment or {}), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as process:
+        for line in process.stderr or ():
+            print(line, end="", file=sys.stderr, flush=True)
+            lines.append(line)
+    if process.returncode == 0:
         return None
-    _, found, message = f"\n{done.stderr}".rpartition("\nError: ")
-    return message.strip() if found else f"it ended with status {done.returncode}. {done.stderr.strip()[-300:]}"
+    _, found, message = "".join(["\n", *lines]).rpartition("\nError: ")
+    return message.strip() if found else f"it ended with status {process.returncode}. {message.strip()[-300:]}"
 
 
 def visible_gpus() -> list[str]:

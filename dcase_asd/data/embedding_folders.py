@@ -12,7 +12,7 @@ from dcase_asd.data.embedding_trees import require_finished
 from dcase_asd.data.layout import SPLIT_FOLDERS, SUPPLEMENTAL_FOLDER, walk
 from dcase_asd.data.own_layout import clip_role, role_of
 from dcase_asd.support.errors import UserError, bulleted, listing
-from dcase_asd.support.files import file_state
+from dcase_asd.support.files import entry_state
 
 
 def embedding_path(clip: Clip, dataset: Dataset) -> str:
@@ -94,7 +94,7 @@ def _fits(path: str, clip: Clip, dataset: Dataset) -> bool:
 
 
 def _inspected(entry: os.DirEntry[str], known: StoredFile | None) -> StoredFile:
-    stat = file_state(entry.stat())
+    stat = entry_state(entry)
     if known and (known.path, known.stat) == (entry.path, stat):
         return known
     shape, digest = inspect_embedding(Path(entry.path))

@@ -12,7 +12,7 @@ from dcase_asd.data.embedding_files import inspect_embedding, is_embedding, miss
 from dcase_asd.data.layout import Placement
 from dcase_asd.data.own_layout import Role
 from dcase_asd.support.errors import UserError, bulleted
-from dcase_asd.support.files import file_digest, file_state
+from dcase_asd.support.files import entry_state, file_digest
 from dcase_asd.support.parallel import threaded_map
 from dcase_asd.support.progress import Progress
 
@@ -51,7 +51,7 @@ def inspected_clips(
     progress: Progress,
 ) -> list[Clip]:
     """:param left_out: where to name unusable test clips. Without it they are refused, as training clips are."""
-    stats = [file_state(file.entry.stat()) for file, _ in placed]
+    stats = [entry_state(file.entry) for file, _ in placed]
     facts: dict[tuple[str, str], FileFacts | UserError] = {
         (clip.path, clip.stat): FileFacts(clip.format, clip.digest)
         for clip in ((*known.clips, *known.supplemental) if known else ())

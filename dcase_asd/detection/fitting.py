@@ -11,6 +11,7 @@ from dcase_asd.challenge.editions import Section
 from dcase_asd.data.dataset import Clip
 from dcase_asd.detection.detector import Detector, add_prefix, bank_name, require_finite, strip_prefix
 from dcase_asd.detection.domains import DomainClassifier
+from dcase_asd.detection.recipe.schema import NOT_IN_A_MODEL
 from dcase_asd.detection.records import DetectorRecord, SectionSound, StoredInput, TrainingClip
 from dcase_asd.detection.scorers.base import Bank
 from dcase_asd.detection.table import HeldOutScore
@@ -42,7 +43,7 @@ def without_scorer(training: TrainingSet, network: TrainedNetwork | None, device
     record = DetectorRecord(
         rules=training.rules,
         seed=plan.seed,
-        recipe=recipe.model_dump(mode="json"),
+        recipe=recipe.model_dump(mode="json", exclude=NOT_IN_A_MODEL),
         components={part.family: part.full_version() for part in recipe.components},
         trained_on=plan.scope,
         training_data=training.dataset.training_fingerprint(plan.scope, recipe.inputs(training.rules)),

@@ -14,7 +14,7 @@ from dcase_asd.challenge.metrics import Floats
 from dcase_asd.data.dataset import Clip, Dataset
 from dcase_asd.detection.detector import Detector, add_prefix
 from dcase_asd.detection.plan import FEWEST_CLIPS_TO_EARN, ModelPlan
-from dcase_asd.detection.recipe.schema import FusionRecipe, FusionRule
+from dcase_asd.detection.recipe.schema import NOT_IN_A_MODEL, FusionRecipe, FusionRule
 from dcase_asd.detection.records import (
     AnyRecord,
     DetectorRecord,
@@ -187,7 +187,7 @@ def fit_fusion(
     record = FusionRecord(
         rules=dataset.rules,
         seed=seed,
-        recipe=recipe.model_dump(mode="json"),
+        recipe=recipe.model_dump(mode="json", exclude={"members": {"__all__": {"recipe": NOT_IN_A_MODEL}}}),
         trained_on=plan.scope,
         training_data=dataset.training_fingerprint(plan.scope, recipe.inputs(dataset.rules)),
         versions={library: number for one in detectors for library, number in one.versions.items()}

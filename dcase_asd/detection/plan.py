@@ -25,6 +25,12 @@ class DetectorPlan:
     sections: tuple[Section, ...]  # which it scores
     clips: Sequence[Clip]
     weight: float = 1.0  # in a fusion
+    member: int | None = None  # its place there, with each seed counted
+
+    @property
+    def title(self) -> str:
+        """No other detector of the run has it."""
+        return self.scope.name if self.member is None else f"{self.scope.name}-{self.recipe.name}-{self.member}"
 
     def class_of(self, clip: Clip) -> ClassName:
         assert isinstance(self.recipe.network, ClassifierSpec)
@@ -54,8 +60,8 @@ def plan_models(
         detectors = _plan_detectors(recipe, dataset, machines, seed)
         return [ModelPlan(one.scope, one.sections, [one]) for one in map(_with_classes, detectors)]
     members = [
-        replace(detector, weight=member.weight)
-        for member, member_seed in recipe.runs(seed)
+        replace(detector, weight=member.weight, member=number)
+        for number, (member, member_seed) in enumerate(recipe.runs(seed))
         if isinstance(member, RecipeMember)
         for detector in _plan_detectors(member.recipe, dataset, dataset.machines, member_seed)
     ]

@@ -1,6 +1,6 @@
 """The clips that a detector really learns from, after those that would spoil it are set aside."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -120,9 +120,16 @@ class TrainingSet:
     @cached_property
     def network_key(self) -> str:
         """Recipes that differ only in their scorer or threshold share a trained network."""
+        return self._key(self.plan.recipe.training.changed_settings())
+
+    @cached_property
+    def kept_epochs_key(self) -> str:
+        return fingerprint("kept epochs", self._key(self.plan.recipe.training.settings_on_the_way()))
+
+    def _key(self, settings: Mapping[str, object]) -> str:
         recipe = self.plan.recipe
         assert recipe.network
-        training = {key: v for key, v in recipe.training.changed_settings().items() if key != "target_held_out"}
+        training = {key: value for key, value in settings.items() if key != "target_held_out"}
         parts = (recipe.features.identity(), recipe.network.identity(), training)
         noise = self.dataset.supplemental_clips(self.plan.scope, "noise") if recipe.training.needs_noise_clips else []
         key = fingerprint(

@@ -33,7 +33,8 @@ class CollapseError(Exception):
 class Network(nn.Module):
     """Any PyTorch module. Its random numbers are seeded, and saved with each checkpoint."""
 
-    generator: torch.Generator  # PyTorch's default one for the device
+    generator: torch.Generator | None  # PyTorch's default one for the device
+    _value_sink: Callable[[str, Tensor | float], None] | None = None  # only while it is trained
 
     def loss(self, batch: Batch) -> Tensor:
         """A scalar."""
@@ -46,6 +47,11 @@ class Network(nn.Module):
     def embed(self, batch: Batch) -> Tensor:
         """Shaped (batch, size) or (batch, bands, size)."""
         raise NotImplementedError
+
+    def log_value(self, name: str, value: Tensor | float) -> None:
+        """The training log gets its mean over the epoch."""
+        if self._value_sink:
+            self._value_sink(name, value)
 
     # These three run in evaluation mode, in fp32 and without gradients.
 
@@ -118,7 +124,8 @@ def build_network(spec: NetworkSpec, shape: Shape, seed: int, device: torch.devi
     return network.eval()
 
 
-def default_generator(device: torch.device) -> torch.Generator:
+def default_generator(device: torch.device) -> torch.Generator | None:
+    """None on MPS, whose default generator is not public. As an argument, None means the default one too."""
     if device.type == "cuda":
         return torch.cuda.default_generators[torch.cuda.current_device()]
-    return torch.default_generator if device.type == "cpu" else torch.Generator(device)
+    return torch.default_generator if device.type == "cpu" else None

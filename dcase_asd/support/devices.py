@@ -1,5 +1,6 @@
 """Choosing a device, and setting it up for speed."""
 
+import shutil
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,15 @@ def choose_device(name: str) -> torch.device:
             raise UserError(f"{message}, or use --device cpu.")
         warnings.warn(f"{message}. The CPU is used.", stacklevel=1)
         return torch.device("cpu")
+    if name in ("auto", "cuda") and not (torch.version.cuda or torch.version.hip) and shutil.which("nvidia-smi"):
+        message = (
+            f"This computer has an NVIDIA driver, but PyTorch {torch.__version__} is built without CUDA, as PyPI's is "
+            "on Windows. To use the card, run 'pip uninstall torch', and then the command for CUDA from "
+            "https://pytorch.org/get-started/locally/ for your system."
+        )
+        if name == "cuda":
+            raise UserError(message)
+        warnings.warn(f"{message} The CPU is used.", stacklevel=1)
     if name == "auto":
         return torch.device("cuda" if available["cuda"] else "cpu")
     if not available[name]:

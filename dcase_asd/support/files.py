@@ -79,6 +79,11 @@ def file_state(stat: os.stat_result) -> str:
     return f"{stat.st_ino}:{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
 
 
+def entry_state(entry: os.DirEntry[str]) -> str:
+    """On Windows an entry's own `stat` has no inode, so its state would never be that of the same file's path."""
+    return file_state(os.stat(entry.path))  # noqa: PTH116
+
+
 def remembered_digest(path: Path) -> str:
     """The file is read again only if its state has changed."""
     return _digest_in_state(str(path.absolute()), file_state(path.stat()))

@@ -10,6 +10,9 @@ class Task:
     def update(self, completed: float, detail: str = "") -> None:
         """Report how much of the total is done."""
 
+    def log(self, line: str) -> None:
+        """What a bar shows as its detail, for where there are no bars."""
+
 
 class Progress:
     """Listens and says nothing; the command line's subclass draws bars."""

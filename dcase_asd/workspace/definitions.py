@@ -63,6 +63,7 @@ class Definer:
         own = [
             text
             for text in dict.fromkeys(settings)
+            if _key(text) != "training.keep_epochs"  # it changes no result
             if (recipe != plain and _key(text).startswith((*FOR_MEMBERS, "labels")))
             or _matters(_key(text), values, unchanged, plain)
         ]

@@ -8,7 +8,8 @@ import time
 
 import pandas  # noqa: F401
 import scipy.fft  # noqa: F401
-import torch._dynamo  # noqa: F401
+import torch._dynamo
+import torch.utils.tensorboard  # noqa: F401
 from librosa.filters import mel  # noqa: F401
 
 from dcase_asd.__main__ import main

@@ -12,7 +12,7 @@ import pytest
 from dcase_asd import prepare, run
 from dcase_asd.challenge.score_files import read_scores
 from dcase_asd.networks.training.jobs import Snapshot
-from tests.helpers import ALL_TESTS, COMMAND, ROOT, command
+from tests.helpers import ALL_TESTS, COMMAND, ROOT, command, is_log, logged_epochs
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals and resource limits")
 
@@ -22,7 +22,9 @@ LENET = "--recipe lenet-mixup --year 2021 --epochs 4 --set training.batch_size=8
 
 def results(workspace):
     """All that a finished workspace holds, but for the manifest, which knows where it is."""
-    files = (path for path in Path(workspace).rglob("*") if path.is_file() and "/." not in str(path))
+    files = (
+        path for path in Path(workspace).rglob("*") if path.is_file() and "/." not in str(path) and not is_log(path)
+    )
     return {path.relative_to(workspace): path.read_bytes() for path in files if path.name != "manifest.json"}
 
 
@@ -74,6 +76,7 @@ def test_after_any_number_of_kills_the_bytes_are_those_of_an_unbroken_run(tiny_d
                 resumed += any(Path(workspace).rglob("checkpoint.safetensors"))
             assert launch(workspace)[0]
             assert results(workspace) == finished
+            assert logged_epochs(workspace) == logged_epochs("unbroken") != {}
     print(f"{kills} kills in {attempt} workspaces; {resumed} left a checkpoint")
     assert resumed
 
@@ -99,10 +102,8 @@ def test_a_signal_during_training_leaves_a_checkpoint_and_one_line(tiny_data, si
         *("run", "--recipe", "dense-ae", "--year", 2021, "--data", data, "--epochs", 300, "--plugin", "stop.py"),
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),  # background jobs ignore it
     )
-    assert (result.returncode, result.stderr) == (
-        130,
-        "Stopped. Finished work is kept, and the same command carries on.\n",
-    )
+    lines = [line for line in result.stderr.splitlines() if not line.startswith("fan: epoch ")]
+    assert (result.returncode, lines) == (130, ["Stopped. Finished work is kept, and the same command carries on."])
     assert Snapshot.load(next(Path().rglob("checkpoint.safetensors"))).history
 
 

@@ -3,11 +3,13 @@ import re
 import shutil
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from dcase_asd import UserError, prepare
 from dcase_asd.challenge.editions import EDITIONS
+from dcase_asd.support.files import entry_state, file_state
 from tests.helpers import own_recordings, tone, write_audio
 
 
@@ -211,3 +213,8 @@ def test_an_unusable_test_clip_of_ones_own_is_named_and_spares_the_others():
     (own_recordings() / "test/normal/empty.wav").touch()
     dataset = prepare("pump", "recordings")
     assert (len(dataset.clips), "empty.wav: not readable" in str(dataset.left_out)) == (18, True)
+
+
+def test_a_clips_state_does_not_rest_on_a_directory_entry_which_on_windows_has_no_inode():
+    Path("clip.wav").touch()
+    assert entry_state(SimpleNamespace(path="clip.wav")) == file_state(Path("clip.wav").stat())

@@ -16,6 +16,7 @@ from dcase_asd.networks.training import side_by_side
 from dcase_asd.networks.training.graphs import GraphedStep
 from dcase_asd.networks.training.jobs import Snapshot, result_path
 from dcase_asd.networks.training.loop import Trainer
+from dcase_asd.networks.training.randomness import random_states, restore_random_states, seed_generators
 from dcase_asd.networks.training.streams import train_on_streams
 from dcase_asd.support.devices import choose_device
 from dcase_asd.support.progress import SILENT
@@ -29,9 +30,7 @@ def on_streams(monkeypatch):
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
     for name in ("Stream", "current_stream", "set_stream"):
         monkeypatch.setattr(torch.cuda, name, lambda _: object())
-    monkeypatch.setattr(
-        side_by_side, "_in_workers_unless_short", lambda jobs, session, *_: train_on_streams(jobs, session)
-    )
+    monkeypatch.setattr(side_by_side, "train_with_workers", lambda jobs, session, *_: train_on_streams(jobs, session))
 
     def train(jobs, free_bytes=10**9):
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free_bytes, free_bytes))
@@ -79,35 +78,77 @@ def test_a_signal_within_a_step_saves_every_model(tmp_path, on_streams, monkeypa
     assert all(Snapshot.load(one.checkpoint).step for one in jobs)
 
 
-@pytest.mark.parametrize("is_faithful", [True, False])
-def test_a_graph_that_does_not_repeat_the_eager_step_is_never_used(monkeypatch, recwarn, is_faithful):
-    """The unfaithful one has baked in the batch that it was captured with."""
-    total, graph, replays = torch.zeros(2), SimpleNamespace(register_generator_state=lambda _: None), []
+def test_models_on_streams_each_have_their_own_random_numbers_on_the_cpu(tmp_path, on_streams):
+    assert on_streams([job(tmp_path / str(seed), "lenet", seed) for seed in range(3)]) == []
+    list(Trainer(job(tmp_path / "alone", "lenet", 1), CPU).run())
+    assert_same(tmp_path / "1", tmp_path / "alone")
+
+
+@pytest.mark.parametrize("device", ["cuda", "mps"])
+def test_a_seed_and_a_checkpoint_cover_the_default_generators_of_the_cpu_and_the_device(monkeypatch, device):
+    state, module = torch.zeros(1, dtype=torch.uint8), getattr(torch, device)
+    monkeypatch.setattr(module, "manual_seed", state.fill_)
+    monkeypatch.setattr(module, "get_rng_state", state.clone)
+    monkeypatch.setattr(module, "set_rng_state", state.copy_)
+    seed_generators(torch.device(device), 7)
+    saved, drawn = random_states(torch.device(device)), torch.rand(())
+    assert (state.item(), drawn) == (7, torch.rand((), generator=torch.Generator().manual_seed(7)))
+    state.zero_()
+    restore_random_states(torch.device(device), saved)
+    assert (state.item(), torch.rand(())) == (7, drawn)
+
+
+@pytest.mark.parametrize(
+    ("fault", "replayed"), [(None, 10), ("did not repeat", 1), ("could not be captured", 0), ("too little memory", 0)]
+)
+def test_a_graph_is_used_only_if_it_is_captured_fits_and_repeats_the_eager_step(monkeypatch, recwarn, fault, replayed):
+    """The one that does not repeat it has baked in the batch that it was captured with."""
+    total, capturing, pools, replays, free = torch.zeros(()), [], set(), [], [100]
 
     def step(places, _):
-        if getattr(graph, "is_capturing", False):
-            seen = places if is_faithful else places.clone()
-            graph.replay = lambda: replays.append(total.add_(seen * torch.rand(())))
+        if not capturing:
+            total.add_(places.sum() * torch.rand(()))
+        elif fault == "could not be captured":
+            raise torch.OutOfMemoryError("CUDA out of memory")
         else:
-            total.add_(places * torch.rand(()))
+            seen = places.clone() if fault == "did not repeat" else places
+            capturing[0].replay = lambda: replays.append(total.add_(seen.sum() * torch.rand(())))
+            free[0] -= 60 if fault == "too little memory" else 10
 
     @contextmanager
-    def capturing(*_, stream):
-        graph.is_capturing = True
-        yield
-        graph.is_capturing = False
+    def capture(graph, pool, stream):
+        pools.add(pool)
+        capturing.append(graph)
+        try:
+            yield
+        finally:
+            capturing.clear()
 
-    for name, stand_in in {"CUDAGraph": lambda: graph, "graph": capturing, "current_stream": object}.items():
+    stand_ins = {"CUDAGraph": SimpleNamespace, "graph": capture, "current_stream": object, "graph_pool_handle": object}
+    for name, stand_in in (stand_ins | {"mem_get_info": lambda: (free[0], 100)}).items():
         monkeypatch.setattr(torch.cuda, name, stand_in)
+    generator = SimpleNamespace(
+        get_state=torch.get_rng_state, set_state=torch.set_rng_state, clone_state=object, graphsafe_set_state=id
+    )
     results = []
-    for one_step in (step, GraphedStep(step, lambda: [total], torch.default_generator)):
+    for one_step in (step, GraphedStep(step, lambda: [total], generator, lambda: None)):
         torch.manual_seed(0)
         total.zero_()
-        for number in range(8):
-            one_step(torch.full((2,), float(number)), torch.ones(2))
-        results.append(total.tolist())
-    assert results[0] == results[1]
-    assert (len(replays), len(recwarn)) == ((5, 0) if is_faithful else (1, 1))
+        for number in range(16):
+            one_step(torch.full((2 + number % 2,), float(number)), torch.ones(2))
+        results.append(total.item())
+    assert (results[0], len(replays), len(pools)) == (results[1], replayed, 1)
+    assert [fault in str(one.message) for one in recwarn] == [True] * bool(fault)
+
+
+def test_a_card_beside_a_build_without_cuda_is_named_with_the_remedy(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.version, "cuda", None)
+    monkeypatch.setattr("shutil.which", {"nvidia-smi": "nvidia-smi"}.get)
+    with pytest.warns(UserWarning, match=r"NVIDIA driver.*pytorch\.org.*The CPU is used"):
+        assert choose_device("auto") == CPU
+    with pytest.raises(UserError, match="built without CUDA"):
+        choose_device("cuda")
 
 
 def test_a_card_that_the_wheel_cannot_run_is_not_taken(monkeypatch):

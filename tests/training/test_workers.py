@@ -39,21 +39,25 @@ class PlainSpec(asd.NetworkSpec):
 # Without a guard for its main part, as in a notebook. The first process waits for its workers, so that they get work.
 SCRIPT = """
 import sys
-from dcase_asd.networks.training import side_by_side
-from dcase_asd.networks.training import workers
-if sys.argv[1] != "here":
-    side_by_side.SECONDS_BEFORE_WORKERS = -1
-    workers.WorkerPool.is_ready = lambda pool: True
+from dcase_asd.networks.training import side_by_side, workers
+side_by_side.core_count = lambda: 2
+workers.SECONDS_BEFORE_WORKERS = 1e9 if sys.argv[1] == "here" else 0
+workers._Team._ready = lambda team: sum(greeting.result() for greeting in team._greetings)
 import dcase_asd as asd
 {definition}
 asd.run("plain.yaml", 2023, "audio", workspace=sys.argv[1])
 """
 
 
-@pytest.mark.parametrize("definition", [PLAIN_PYTORCH, "asd.load_plugin('plain.py')"], ids=["notebook", "file"])
+@pytest.mark.parametrize(
+    "definition",
+    [PLAIN_PYTORCH, "asd.load_plugin('code/plain.py'); open('code/network.py', 'w')"],
+    ids=["notebook", "project"],
+)
 def test_plain_pytorch_trains_in_workers_as_it_does_here(tiny_data, definition):
     tiny_data(2023)
-    Path("plain.py").write_text(PLAIN_PYTORCH)
+    Path("code").mkdir()
+    Path("code/plain.py").write_text("import network")  # which the script empties once it is loaded
     Path("plain.yaml").write_text(
         "features: {kind: log-mel, bands: 8}\nnetwork: {kind: plain, frames: 4}\n"
         "training: {epochs: 2}\nscorer: {kind: network}"
@@ -61,6 +65,7 @@ def test_plain_pytorch_trains_in_workers_as_it_does_here(tiny_data, definition):
     processes = []
     for place in ("here", "workers"):
         Path("processes.txt").write_text("")
+        Path("code/network.py").write_text(PLAIN_PYTORCH)
         subprocess.run([sys.executable, "-c", SCRIPT.format(definition=definition), place], check=True)
         processes.append(len(set(Path("processes.txt").read_text().split())))
     assert processes[0] == 1 < processes[1]
@@ -68,7 +73,8 @@ def test_plain_pytorch_trains_in_workers_as_it_does_here(tiny_data, definition):
 
 
 def test_jobs_that_take_turns_give_the_same_bytes_and_a_failure_spares_them(tmp_path, monkeypatch):
-    monkeypatch.setattr(side_by_side, "VALUES_FOR_WORKERS", 0)
+    monkeypatch.setattr(workers, "SECONDS_BEFORE_WORKERS", 0)
+    monkeypatch.setattr(workers._Team, "_ready", lambda team: sum(one.result() for one in team._greetings))
     monkeypatch.setattr(side_by_side, "core_count", lambda: 2)
     monkeypatch.setattr(workers, "SECONDS_PER_TURN", 0)
     jobs = [job(tmp_path / str(seed), "lenet", seed) for seed in range(4)]

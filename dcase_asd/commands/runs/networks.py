@@ -1,7 +1,7 @@
 """Training the networks of a plan, and keeping them in the cache."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from dcase_asd.features.feature_set import FeatureSet
 from dcase_asd.networks.training.jobs import Examples, Job, Snapshot, result_path
 from dcase_asd.support.errors import UserError
 from dcase_asd.support.files import locked
+from dcase_asd.workspace.training_log import TrainingLog
 
 _FEW_CLASSES = 3
 
@@ -24,27 +25,40 @@ def needs_training(work: Work, plan: DetectorPlan) -> bool:
 
 
 def train_missing_networks(work: Work, plans: Sequence[DetectorPlan]) -> list[str]:
-    """Returns a message for each network that failed."""
-    missing = {_folder(work, plan): plan for plan in plans if needs_training(work, plan)}
-    if not missing:
+    """Returns a message for each network that failed. Those that were trained already only go into the run's log."""
+    by_folder = {_folder(work, plan): plan for plan in plans if plan.recipe.network}
+    if not by_folder:
         return []
+    with closing(TrainingLog(work.run, {folder: plan.title for folder, plan in by_folder.items()})) as log:
+        missing = [plan for plan in by_folder.values() if needs_training(work, plan)]
+        failures = _train(work, missing, log) if missing else []
+        for folder in by_folder:
+            log.update(folder)
+    return failures
+
+
+def _train(work: Work, plans: Sequence[DetectorPlan], log: TrainingLog) -> list[str]:
     from dcase_asd.networks.training.side_by_side import train_networks
     from dcase_asd.support.devices import choose_device
 
     device, progress = choose_device(work.request.device), work.request.progress
+    folders = {_folder(work, plan): (plan, "") for plan in plans}
+    # This lock also makes trainings of other lengths wait, so that each can start from what the last has kept.
+    folders |= {_kept_epochs(work, plan): (plan, ", kept epochs") for plan in plans if plan.recipe.training.keep_epochs}
     with ExitStack() as stack:
-        for folder in sorted(missing):  # in one order, so that two commands cannot wait for each other
-            stack.enter_context(locked(folder, missing[folder].scope.name, progress))
-        jobs = [_with_noise(work, plan, _job(work, plan)) for plan in missing.values() if needs_training(work, plan)]
+        for folder in sorted(folders):  # in one order, so that two commands cannot wait for each other
+            stack.enter_context(locked(folder, folders[folder][0].title, progress))
+        jobs = [_with_noise(work, plan, _job(work, plan)) for plan in plans if needs_training(work, plan)]
+        for folder, (plan, what) in folders.items():
+            kind = plan.recipe.network and plan.recipe.network.kind
+            work.cache.describe(folder, f"{kind}, {work.run.dataset.name}, {plan.scope.name}, seed {plan.seed}{what}")
         for job in jobs:
             if result_path(job.folder).exists():
                 work.cache.discard(result_path(job.folder))
-            description = f"{job.spec.kind}, {work.run.dataset.name}, {job.title}, seed {job.seed}"
-            work.cache.describe(job.folder, description)
         if few := [job.title for job in jobs if 0 < job.examples.shape.classes < _FEW_CLASSES]:
             progress.note(f"Only two classes to tell apart in {', '.join(few)}; expect weak detection.")
         planned = [one.recipe.network for model in work.plan for one in model.detectors if one.recipe.network]
-        return train_networks(jobs, device, progress, planned=planned)
+        return train_networks(jobs, device, progress, planned=planned, log_epochs=log.update)
 
 
 def trained_network(work: Work, plan: DetectorPlan) -> TrainedNetwork | None:
@@ -58,6 +72,10 @@ def trained_network(work: Work, plan: DetectorPlan) -> TrainedNetwork | None:
 
 def _folder(work: Work, plan: DetectorPlan) -> Path:
     return work.cache.folder("networks", work.training_set(plan).network_key)
+
+
+def _kept_epochs(work: Work, plan: DetectorPlan) -> Path:
+    return work.cache.folder("networks", work.training_set(plan).kept_epochs_key)
 
 
 def _job(work: Work, plan: DetectorPlan) -> Job:
@@ -75,7 +93,8 @@ def _job(work: Work, plan: DetectorPlan) -> Job:
     channels = len(plan.recipe.features.channel_numbers)
     examples = Examples(features, training.labels(), training.is_target, frames, spec.hop or frames, channels)
     folder, unused = _folder(work, plan), training.with_relatives(training.held_out)
-    return Job(plan.scope.name, folder, spec, plan.recipe.training, examples, training.held_out, plan.seed, unused)
+    job = Job(plan.title, folder, spec, plan.recipe.training, examples, training.held_out, plan.seed, unused)
+    return replace(job, kept_epochs=_kept_epochs(work, plan))
 
 
 def _with_noise(work: Work, plan: DetectorPlan, job: Job) -> Job:

@@ -16,6 +16,7 @@ from dcase_asd.support.yaml_files import read_yaml
 _IN_WHEEL = Path(__file__).with_name("builtin")
 _BUILTIN = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[3] / "recipes"
 _MAX_CHAIN = 8
+_LENGTHS = ("training.epochs", "training.stop_at", "training.keep_epochs")
 FOR_MEMBERS = ("training.", "features.")
 
 RecipeLike = str | Path | Mapping[str, Any]
@@ -65,7 +66,7 @@ def recipe_values(recipe: RecipeLike) -> dict[str, Any]:
 def changed(recipe: AnyRecipe, settings: Mapping[str, Any]) -> AnyRecipe:
     if isinstance(recipe, Recipe) and not recipe.network and not any(key.startswith("network") for key in settings):
         # One --epochs can then serve a list of recipes, some of which train nothing.
-        settings = {key: value for key, value in settings.items() if key != "training.epochs"}
+        settings = {key: value for key, value in settings.items() if key not in _LENGTHS}
     if not settings:
         return recipe
     values, origin = recipe.model_dump(mode="json"), f"The recipe {recipe.name} with your settings"

@@ -24,6 +24,7 @@ BUILTIN_MODULES = (log_mel, sound_views, spectral_views, pretrained, stored, nei
 MAX_MEMBERS = 32
 SYSTEM_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.+=-]*"  # it is also a folder's name
 LONGEST_NAME = 72
+NOT_IN_A_MODEL: dict[str, Any] = {"training": {"keep_epochs"}}  # it changes no result
 
 FusionRule = Literal["mean", "max", "min"]
 Seeds = Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], Field(min_length=1, max_length=32)]

@@ -1,7 +1,7 @@
 """One network to train, and the folder that keeps its checkpoint and then its result. No torch."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from dcase_asd.features.feature_set import FeatureSet
 from dcase_asd.networks.specs import NetworkSpec, Shape
+from dcase_asd.networks.training.figures import Figures
 from dcase_asd.networks.training.settings import Epoch, Training
 from dcase_asd.support.components import Component
 from dcase_asd.support.errors import UserError
@@ -48,9 +49,11 @@ class Snapshot(NamedTuple):
     arrays: Arrays
     history: list[Epoch]
     step: int = 0  # within the epoch after the last of `history`
+    figures: Sequence[Figures] = ()  # they hold times, so a result has none
 
     def save(self, path: Path) -> None:
         header = {"history": [epoch.model_dump() for epoch in self.history], "step": self.step}
+        header |= {"figures": self.figures} if self.figures else {}
         header["checksum"] = fingerprint(header, arrays_digest(self.arrays))
         write_atomically(path, safetensors.numpy.save(self.arrays, {"training": json.dumps(header)}))
 
@@ -61,7 +64,8 @@ class Snapshot(NamedTuple):
             with safetensors.safe_open(path, framework="np") as file:
                 header = json.loads(file.metadata()["training"])
             arrays, checksum = safetensors.numpy.load_file(path), header.pop("checksum", None)
-            snapshot = cls(arrays, [Epoch(**epoch) for epoch in header["history"]], header["step"])
+            history, figures = [Epoch(**epoch) for epoch in header["history"]], header.get("figures", ())
+            snapshot = cls(arrays, history, header["step"], [Figures(*one) for one in figures])
         except (FileNotFoundError, safetensors.SafetensorError, KeyError, TypeError, ValueError):
             return None
         return snapshot if checksum in (None, fingerprint(header, arrays_digest(arrays))) else None
@@ -79,6 +83,7 @@ class Job:
     unused: NDArray[np.bool_] | None = None  # (clips,): related to a held-out clip, and so not trained on either
     noise: Examples | None = None  # clips to be added as noise
     noisy: Examples | None = None  # all the clips again, once or several times, with noise added to their audio
+    kept_epochs: Path | None = None  # a folder that it shares with the trainings that differ only in their length
 
     @property
     def components(self) -> list[Component]:
@@ -95,6 +100,21 @@ class Job:
     @property
     def checkpoint(self) -> Path:
         return self.folder / "checkpoint.safetensors"
+
+    def kept_epoch(self, epoch: int) -> Path:
+        return (self.kept_epochs or self.folder) / f"epoch-{epoch}.safetensors"
+
+    def latest_state(self) -> Snapshot | None:
+        """Its checkpoint, or a kept epoch if that is further on."""
+        checkpoint = Snapshot.load(self.checkpoint)
+        if checkpoint and "random" not in checkpoint.arrays:  # of an earlier release
+            checkpoint = None
+        names = (file.stem.removeprefix("epoch-") for file in self.kept_epoch(0).parent.glob("epoch-*.safetensors"))
+        for epoch in sorted(map(int, filter(str.isdecimal, names)), reverse=True):
+            is_useful = (len(checkpoint.history) if checkpoint else 0) < epoch <= self.training.last_epoch
+            if is_useful and (kept := Snapshot.load(self.kept_epoch(epoch))):
+                return kept
+        return checkpoint
 
 
 def result_path(folder: Path) -> Path:

@@ -15,6 +15,8 @@ class Training(Settings):
     unkeyed_values: ClassVar[dict[str, Any]] = {"target_held_out": 0}
 
     epochs: int = Field(100, ge=1, le=100_000)
+    stop_at: int | None = Field(None, ge=1)  # the result is that after this epoch; the schedule stays that of `epochs`
+    keep_epochs: tuple[Annotated[int, Field(ge=1)], ...] = Field((), max_length=256)  # each becomes a system too
     batch_size: int = Field(32, ge=2, le=2**16)
     optimizer: Optimizer = AdamW()
     learning_rate: float = Field(0.001, gt=0)  # at its peak
@@ -42,6 +44,25 @@ class Training(Settings):
         if self.average > 1 and (self.restore_best or self.patience):
             raise ValueError("average cannot be combined with restore_best or patience")
         return self
+
+    def changed_settings(self) -> dict[str, Any]:
+        """Keeping epochs changes no result, nor does a stop at the end."""
+        idle = ("keep_epochs", "stop_at") if self.last_epoch == self.epochs else ("keep_epochs",)
+        return {key: value for key, value in super().changed_settings().items() if key not in idle}
+
+    def settings_on_the_way(self) -> dict[str, Any]:
+        """Trainings that agree in these go through the same weights, however long they last."""
+        lengths = ("stop_at", "epochs") if self.is_start_of_longer else ("stop_at",)
+        return {key: value for key, value in self.changed_settings().items() if key not in lengths}
+
+    @property
+    def is_start_of_longer(self) -> bool:
+        """Whether no step depends on the number of epochs."""
+        return self.schedule == "constant" and not self.warmup_share and self.average == 1
+
+    @property
+    def last_epoch(self) -> int:
+        return min(self.epochs, self.stop_at or self.epochs)
 
     @property
     def augmentations(self) -> tuple[Augmentation, ...]:

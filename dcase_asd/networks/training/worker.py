@@ -1,75 +1,87 @@
-"""One worker process. It reads jobs from its standard input, and `None` there pauses the job that it is training."""
+"""What runs in a worker process. It imports nothing slow until it has stopped listening for Ctrl-C."""
 
 import os
 import pickle
 import signal
-import sys
 import threading
-import traceback
+import time
 from collections.abc import Callable
-from contextlib import closing
-from queue import SimpleQueue
+from contextlib import closing, suppress
+from functools import cache
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
 
-import torch
+from dcase_asd.support.interruption import SIGNALS
 
-from dcase_asd.networks.training.jobs import Job, TrainingFailedError
-from dcase_asd.networks.training.loop import Trainer
-from dcase_asd.support.devices import torch_threads
-from dcase_asd.support.errors import UserError
-
-Send = Callable[[str, object], None]
+_SETUPS_PER_TURN = 10  # a turn is at least so many times as long as it takes to get going
 
 
-def main() -> None:
-    # Whatever a network prints goes to standard error, and not among the messages.
-    messages = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a scheduler signals every process; the first one pauses the others
+class Lines(NamedTuple):
+    """Between the first process and its workers."""
 
-    def send(kind: str, value: object) -> None:
-        messages.write(pickle.dumps((kind, value)))
-        messages.flush()
-
-    threads, plugins = pickle.load(sys.stdin.buffer)
-    jobs: SimpleQueue[bytes] = SimpleQueue()
-    pause = threading.Event()
-    threading.Thread(target=_listen, args=[jobs, pause], daemon=True).start()
-    try:
-        with torch_threads(threads):
-            plugins.run()
-            torch.optim.AdamW([torch.zeros(1)])  # which imports for a second, while the first process is still training
-            send("ready", None)
-            while True:
-                _train(pickle.loads(jobs.get()), pause, send)
-    except UserError as error:
-        send("error", error)
-    except Exception:
-        send("error", RuntimeError(f"Training failed in a worker process:\n{traceback.format_exc()}"))
-    threading.Event().wait()
+    reports: Any  # a queue
+    stop: Connection  # readable once the workers are to save their checkpoints
+    life: Connection  # readable once the first process has gone, and with it the locks on the jobs' folders
 
 
-def _listen(jobs: SimpleQueue[bytes], pause: threading.Event) -> None:
-    try:
-        while True:
-            if job := pickle.load(sys.stdin.buffer):
-                pause.clear()
-                jobs.put(job)
-            else:
-                pause.set()
-    finally:
-        os._exit(1)  # the first process has gone, and with it the locks on the jobs' folders
+_lines: Lines
 
 
-def _train(job: Job, pause: threading.Event, send: Send) -> None:
-    outcome: tuple[str, str | None] = ("finished", None)
-    try:
-        with closing(Trainer(job, torch.device("cpu")).run()) as reports:
-            for report in reports:
-                if report:
-                    send("report", report)
-                if pause.is_set():
-                    outcome = ("paused", None)
-                    break
-    except TrainingFailedError as error:
-        outcome = ("finished", str(error))
-    send(*outcome)
+def start(lines: Lines) -> None:
+    global _lines
+    _lines = lines
+    for sign in SIGNALS:  # a terminal or a scheduler signals every process; the first one stops the others
+        signal.signal(sign, signal.SIG_IGN)
+    threading.Thread(target=_end_with_first_process, daemon=True).start()
+    import torch
+
+    import dcase_asd.networks.training.loop  # noqa: F401
+
+    torch.optim.AdamW([torch.zeros(1)])  # which imports for a second
+
+
+def is_ready() -> bool:
+    return True
+
+
+def take_turn(users_code: bytes, pickled_job: bytes, threads: int, seconds: float) -> bool:
+    """Whether the job is finished. Otherwise it has a checkpoint."""
+    import torch
+
+    from dcase_asd.networks.training.loop import Trainer
+    from dcase_asd.support.devices import torch_threads
+    from dcase_asd.support.parallel import memory_kept
+
+    _run_once(users_code)
+    job, is_over = pickle.loads(pickled_job), turn_timer(seconds)
+    with torch_threads(threads), memory_kept(), closing(Trainer(job, torch.device("cpu")).run()) as reports:
+        for report in reports:
+            if report:
+                _lines.reports.put((job.folder, report))
+            if is_over() or (report and _lines.stop.poll()):
+                return False
+    return True
+
+
+def turn_timer(seconds: float) -> Callable[[], bool]:
+    """Ask it after each step whether the turn is over."""
+    start, end = time.monotonic(), None
+
+    def is_over() -> bool:
+        nonlocal end
+        now = time.monotonic()
+        end = end or now + (seconds and max(seconds, _SETUPS_PER_TURN * (now - start)))
+        return now >= end
+
+    return is_over
+
+
+@cache
+def _run_once(users_code: bytes) -> None:
+    pickle.loads(users_code).run()
+
+
+def _end_with_first_process() -> None:
+    with suppress(OSError):  # which is how Windows tells it
+        _lines.life.poll(None)
+    os._exit(1)

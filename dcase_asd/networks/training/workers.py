@@ -1,35 +1,47 @@
-"""Worker processes that train on the CPU. They are started afresh, and need neither `fork` nor the main script."""
+"""Training on a CPU. This process trains from the start, and worker processes join it once they are ready."""
 
+import math
 import os
-import pickle
-import subprocess
-import sys
-import threading
+import signal
 import time
 from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from queue import Empty, SimpleQueue
-from typing import Any
+from collections.abc import Iterator, Sequence
+from concurrent import futures
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import cloudpickle
 
-from dcase_asd.networks.training.jobs import Job
+from dcase_asd.networks.training import worker
+from dcase_asd.networks.training.jobs import Job, TrainingFailedError
 from dcase_asd.networks.training.session import Session
 from dcase_asd.support.errors import UserError
+from dcase_asd.support.interruption import SIGNALS
+from dcase_asd.support.parallel import memory_kept
 from dcase_asd.support.plugins.loading import UsersCode
 
+SECONDS_BEFORE_WORKERS = 0.3  # they start if a job is still waiting by then
 SECONDS_PER_TURN = 3.0
-# glibc hands large blocks straight back to the kernel, and zeroing them again can take half of a step.
-_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1), "MALLOC_TOP_PAD_": str(2**26)}
-_START = (
-    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
-    "import dcase_asd.networks.training.worker as w; w.main()"
-)
+_SECONDS_BETWEEN_LOOKS = 0.02
+_MOST_WORKERS = 60  # Windows cannot wait for more
 
 
-def can_be_sent(jobs: Sequence[Job]) -> bool:
+def train_with_workers(jobs: Sequence[Job], session: Session, workers: int, threads: int) -> None:
+    """A job that is paused carries on from its checkpoint, in whichever process is free."""
+    with memory_kept(), closing(_Team(jobs, session, workers if _can_be_sent(jobs) else 0, threads)) as team:
+        try:
+            while (team.waiting or team.running) and not session.stop.is_set():
+                if team.waiting:
+                    team.take_turn_here()
+                else:
+                    team.look_after_workers(wait=True)
+        except Exception:
+            with suppress(Exception):  # the first error is the one to tell
+                team.stop_workers()
+            raise
+        team.stop_workers()
+
+
+def _can_be_sent(jobs: Sequence[Job]) -> bool:
     """A network from a notebook may refer to something that cannot be copied, such as an open file."""
     try:
         cloudpickle.dumps([job.components for job in jobs])
@@ -38,86 +50,107 @@ def can_be_sent(jobs: Sequence[Job]) -> bool:
     return True
 
 
-@dataclass(eq=False)
-class _Worker:
-    process: "subprocess.Popen[bytes]"
-    is_ready: bool = False
-    job: Job | None = None
-    turn_ends: float = 0.0
+class _Team:
+    def __init__(self, jobs: Sequence[Job], session: Session, workers: int, threads: int) -> None:
+        self.waiting = deque(jobs)
+        self.running: dict[futures.Future[bool], Job] = {}
+        self._jobs, self._session, self._threads = {job.folder: job for job in jobs}, session, threads
+        self._unstarted = min(workers, _MOST_WORKERS)
+        self._greetings: list[futures.Future[bool]] = []  # one for each worker, which is answered once it is ready
+        self._first_look = self._last_look = 0.0
+        self._is_stopping = False
+        self._exit = ExitStack()
 
-    def send(self, message: object) -> None:
-        assert self.process.stdin
-        with suppress(BrokenPipeError):  # its reader reports that it has ended
-            self.process.stdin.write(pickle.dumps(message))
-            self.process.stdin.flush()
+    def take_turn_here(self) -> None:
+        job, is_over = self.waiting.popleft(), worker.turn_timer(self._length_of_turn())
+        with closing(self._session.steps(job)) as steps:
+            for _ in steps:
+                if time.monotonic() - self._last_look > _SECONDS_BETWEEN_LOOKS:
+                    self.look_after_workers()
+                if self._session.stop.is_set() or is_over():
+                    break
+        if job.folder not in self._session.finished:
+            self.waiting.append(job)
 
+    def look_after_workers(self, *, wait: bool = False) -> None:
+        self._last_look = time.monotonic()
+        self._first_look = self._first_look or self._last_look
+        if self._unstarted and self.waiting and self._last_look - self._first_look >= SECONDS_BEFORE_WORKERS:
+            self._start_workers()
+        done, _ = futures.wait(self.running, _SECONDS_BETWEEN_LOOKS if wait else 0, futures.FIRST_COMPLETED)
+        while self._greetings and not self._reports.empty():
+            folder, report = self._reports.get()
+            self._session.report(self._jobs[folder], report)
+        for turn in done:
+            self._end_turn(turn)
+        while self.waiting and len(self.running) < self._ready() and not self._is_stopping:
+            job = self.waiting.popleft()
+            given = (self._users_code, cloudpickle.dumps(job), self._threads, self._length_of_turn())
+            self.running[self._pool.submit(worker.take_turn, *given)] = job
 
-class WorkerPool:
-    def __init__(self, threads: int) -> None:
-        self._threads = threads
-        self._workers: list[_Worker] = []
-        self._messages: SimpleQueue[tuple[_Worker, str, Any]] = SimpleQueue()
-
-    def start(self, count: int) -> None:
-        """Returns at once. Calling it again does nothing."""
-        environment = _KEEP_MEMORY | os.environ | {"OMP_NUM_THREADS": str(self._threads)}
-        for _ in range(0 if self._workers else count):
-            # In a session of their own, so that Ctrl-C reaches only this process, which then pauses them.
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                env=environment, start_new_session=True,
-            )  # fmt: skip
-            self._workers.append(worker := _Worker(process))
-            threading.Thread(target=self._listen, args=[worker], daemon=True).start()
-
-    def is_ready(self) -> bool:
-        return not self._messages.empty()
-
-    def train(self, jobs: Sequence[Job], session: Session) -> None:
-        """The last jobs take turns where they do not divide among the workers, so that no core idles at the end."""
-        waiting = deque(jobs)
-        while any(worker.job for worker in self._workers) or (waiting and not session.stop.is_set()):
-            for worker in self._workers:
-                is_turn_over = 0 < len(waiting) < len(self._workers) and time.monotonic() > worker.turn_ends
-                if worker.job and (session.stop.is_set() or is_turn_over):
-                    worker.send(None)
-                    worker.turn_ends = float("inf")
-                elif worker.is_ready and not worker.job and waiting and not session.stop.is_set():
-                    worker.job, worker.turn_ends = waiting.popleft(), time.monotonic() + SECONDS_PER_TURN
-                    worker.send(cloudpickle.dumps(worker.job))
-            with suppress(Empty):
-                self._take(*self._messages.get(timeout=0.1), waiting, session)
+    def stop_workers(self) -> None:
+        """Waits for their checkpoints."""
+        self._unstarted, self._is_stopping = 0, True
+        if self.running:
+            self._stop.send_bytes(b"stop")
+        while self.running:
+            self.look_after_workers(wait=True)
 
     def close(self) -> None:
-        for worker in self._workers:
-            worker.process.kill()
-            worker.process.wait()
+        self._exit.close()
 
-    def _take(self, worker: _Worker, kind: str, value: Any, waiting: deque[Job], session: Session) -> None:
-        job = worker.job
-        if kind == "error":
-            raise value
-        if kind == "report" and job:
-            session.report(job, value)
-            return
-        worker.is_ready, worker.job = True, None
-        if kind == "paused" and job:
-            waiting.append(job)
-        elif job:
-            session.finish(job, value)
+    def _ready(self) -> int:
+        return sum(one.done() and not one.exception() for one in self._greetings)
 
-    def _listen(self, worker: _Worker) -> None:
-        assert worker.process.stdout
-        worker.send(sys.path)
-        worker.send((self._threads, UsersCode.here()))
-        with worker.process.stdout as messages:
-            try:
-                while True:
-                    kind, value = pickle.load(messages)
-                    self._messages.put((worker, kind, value))
-            except Exception:
-                error = UserError(
-                    f"A training process ended with status {worker.process.wait()}, perhaps because the memory "
-                    "ran out. Lower the batch size, or the cores in use with OMP_NUM_THREADS. Finished models are kept."
-                )
-                self._messages.put((worker, "error", error))
+    def _length_of_turn(self) -> float:
+        """The last jobs take turns where they do not divide among the processes, so that no core idles at the end."""
+        processes, unfinished = 1 + self._ready(), len(self._jobs) - len(self._session.finished)
+        return SECONDS_PER_TURN if processes < unfinished < 2 * processes else math.inf
+
+    def _start_workers(self) -> None:
+        import loky
+
+        count, self._unstarted = min(self._unstarted, len(self.waiting)), 0
+        context = loky.backend.get_context("loky")  # it needs neither `fork` nor the user's main script
+        # Without shared memory, or inside another pool, there can be no workers, and this process does it all.
+        with suppress(OSError, AssertionError, NotImplementedError):
+            self._reports, self._users_code = context.SimpleQueue(), cloudpickle.dumps(UsersCode.here())
+            (stop, self._stop), (life, _) = (map(self._exit.enter_context, context.Pipe(False)) for _ in range(2))
+            self._pool = loky.ProcessPoolExecutor(
+                count,
+                context=context,
+                initializer=worker.start,
+                initargs=(worker.Lines(self._reports, stop, life),),
+                env={"OMP_NUM_THREADS": str(self._threads), "PYTHONSAFEPATH": "1"},
+            )
+            self._exit.callback(self._pool.shutdown, kill_workers=True)
+            with _signals_blocked():
+                self._greetings = [self._pool.submit(worker.is_ready) for _ in range(count)]
+
+    def _end_turn(self, turn: "futures.Future[bool]") -> None:
+        job = self.running.pop(turn)
+        try:
+            is_finished = turn.result()
+        except TrainingFailedError as error:
+            self._session.finish(job, str(error))
+        except futures.BrokenExecutor as error:
+            raise UserError(
+                "A training process ended abruptly, perhaps because the memory ran out. Lower the batch size, or the "
+                "cores in use with OMP_NUM_THREADS. Finished models are kept."
+            ) from error
+        else:
+            if is_finished:
+                self._session.finish(job, None)
+            else:
+                self.waiting.append(job)
+
+
+@contextmanager
+def _signals_blocked() -> Iterator[None]:
+    """A new process inherits this, so Ctrl-C cannot kill it before it has begun to ignore it. Windows has no mask."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS) if os.name == "posix" else None
+    try:
+        yield
+    finally:
+        if before is not None:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
