@@ -36,7 +36,7 @@ class FittedBank(NamedTuple):
     held_out: list[HeldOutScore]
 
 
-def without_scorer(training: TrainingSet, network: TrainedNetwork | None, device: str) -> Detector:
+def without_scorer(training: TrainingSet, network: TrainedNetwork | None, filters: State, device: str) -> Detector:
     """A detector that can embed clips, but cannot yet score them."""
     plan, recipe = training.plan, training.plan.recipe
     libraries = ["dcase-asd", "numpy", "torch"] if network else ["dcase-asd", "numpy"]
@@ -58,7 +58,6 @@ def without_scorer(training: TrainingSet, network: TrainedNetwork | None, device
         held_out=(),
         calibrations=(),
     )
-    filters = {bank.name: recipe.features.filters(bank).weights for bank in recipe.features.mel_banks()}
     arrays = add_prefix("filters", filters) | add_prefix("network", network.snapshot.arrays if network else {})
     return Detector(record, recipe, arrays, device)
 

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from dcase_asd.challenge.editions import Group, Section, rows_by_section
 from dcase_asd.data.dataset import Dataset, Segment
@@ -45,6 +48,18 @@ class ClipStages:
 
         folder = self.cache.folder("features", fingerprint(features.identity(), noise.key))
         return self.cache.matrices(folder, f"{features.summary()}, with noise", [one.key for one in segments], compute)
+
+    def filters(self, features: Features) -> dict[str, Array]:
+        """The weights of their mel banks, by name. Building them takes librosa, and importing that takes a second."""
+        assert self.cache, "only training needs them"
+        found = {}
+        for bank in features.mel_banks():
+            folder = self.cache.folder("features", fingerprint("mel filters", bank.name))
+            compute = partial(lambda own, _: [features.filters(own).weights], bank)
+            found[bank.name] = np.array(
+                self.cache.matrices(folder, f"mel filters {bank.name}", ["filters"], compute)[0]
+            )
+        return found
 
     def profiles(self, features: Features, segments: Sequence[Segment]) -> list[Profile]:
         """Of the channel that the features are made from."""

@@ -12,6 +12,7 @@ from dcase_asd.networks.loss_kinds import AdaProj, ArcFace
 from dcase_asd.networks.training.augmentations import Noise, SpecAugment, Supply
 from dcase_asd.networks.training.jobs import Snapshot, result_path
 from dcase_asd.networks.training.loop import Trainer
+from dcase_asd.networks.training.optimizer_kinds import AdamW
 from dcase_asd.networks.training.settings import Training
 from dcase_asd.networks.training.windows import Windows
 from tests.helpers import scores_of, tone, write_audio
@@ -116,3 +117,18 @@ def test_hidden_attributes_are_replaced_by_clusters_of_the_sound():
     settings = ["features.bands=16", "scorer.kind=knn", "network.classes=attributes", "network.pseudo_attributes=2"]
     (model,) = run("lenet-mixup", "pump", "modes", epochs=1, settings=settings).run.models().values()
     assert [name.attributes for name in model.classes] == ["cluster 1", "cluster 2"]
+
+
+def test_the_default_optimiser_takes_the_steps_of_pytorchs_adamw():
+    results = []
+    for build in (
+        AdamW(betas=(0.8, 0.9)).build,
+        lambda groups: torch.optim.AdamW(groups, betas=(0.8, 0.9), fused=True),
+    ):
+        weights, unused = torch.linspace(-1, 1, 50).requires_grad_(), torch.ones(1, requires_grad=True)
+        optimiser = build([{"params": [weights, unused], "lr": 0.1, "weight_decay": 0.1}])
+        for step in range(5):
+            weights.grad = (weights.detach() + step).sin()
+            optimiser.step()
+        results.append([*weights.tolist(), unused.item()])
+    assert results[0] == results[1]

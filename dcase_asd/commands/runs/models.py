@@ -113,7 +113,8 @@ def _test_rows(work: Work, detector: Model, part: Part, group: Group) -> Rows:
 
 def _fit_detector(work: Work, plan: DetectorPlan) -> Detector:
     dataset, training = work.run.dataset, work.training_set(plan)
-    detector = without_scorer(training, trained_network(work, plan), work.request.device)
+    filters = work.stages.filters(plan.recipe.features)
+    detector = without_scorer(training, trained_network(work, plan), filters, work.request.device)
     banks = {}
     for name, rows in clips_by_bank(training).items():
         clips = [training.clips[row] for row in rows]

@@ -1,6 +1,6 @@
 """The optimisers as a recipe names them. Reading a recipe must not import torch, so each is built on demand."""
 
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, cast
 
 from pydantic import Field
 
@@ -29,6 +29,10 @@ class AdamW(Optimizer):
     def build(self, groups: Groups) -> "torch.optim.Optimizer":
         import torch
 
+        from dcase_asd.networks.training.fused_adamw import FusedAdamW
+
+        if all(value.dtype == torch.float32 for group in groups for value in group["params"]):
+            return cast("torch.optim.Optimizer", FusedAdamW(groups, self.betas, self.eps))
         return torch.optim.AdamW(groups, **self._options(groups))
 
     def _options(self, groups: Groups) -> dict[str, Any]:

@@ -33,11 +33,7 @@ def start(lines: Lines) -> None:
     for sign in SIGNALS:  # a terminal or a scheduler signals every process; the first one stops the others
         signal.signal(sign, signal.SIG_IGN)
     threading.Thread(target=_end_with_first_process, daemon=True).start()
-    import torch
-
     import dcase_asd.networks.training.loop  # noqa: F401
-
-    torch.optim.AdamW([torch.zeros(1)])  # which imports for a second
 
 
 def is_ready() -> bool:
