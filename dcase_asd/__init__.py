@@ -18,6 +18,7 @@ _HOMES = {
     "explain": "commands.explain",
     "report": "commands.report",
     "sweep": "commands.sweep",
+    "reproduce": "commands.reproduce",
     "cache": "commands.cache",
     "embed": "commands.embed",
     "embeddings": "commands.embed",
@@ -25,7 +26,7 @@ _HOMES = {
     "recipes": "commands.recipes",
     "score_frame": "commands.frames",
     "held_out_frame": "commands.frames",
-    "leaderboard_frame": "evaluation.tables",
+    "leaderboard_frame": "evaluation.layouts",
     "generate": "data.synthetic",
     "load_plugin": "support.plugins.loading",
     "progress_bars": "cli.console",
@@ -71,6 +72,7 @@ if TYPE_CHECKING:
     from dcase_asd.commands.prepare import prepare as prepare
     from dcase_asd.commands.recipes import recipes as recipes
     from dcase_asd.commands.report import report as report
+    from dcase_asd.commands.reproduce import reproduce as reproduce
     from dcase_asd.commands.run import run as run
     from dcase_asd.commands.run import score as score
     from dcase_asd.commands.run import threshold as threshold
@@ -80,7 +82,7 @@ if TYPE_CHECKING:
     from dcase_asd.data.synthetic import generate as generate
     from dcase_asd.detection.scorers.base import Bank as Bank
     from dcase_asd.detection.scorers.base import Scorer as Scorer
-    from dcase_asd.evaluation.tables import leaderboard_frame as leaderboard_frame
+    from dcase_asd.evaluation.layouts import leaderboard_frame as leaderboard_frame
     from dcase_asd.features.base import Features as Features
     from dcase_asd.features.base import Waveform as Waveform
     from dcase_asd.features.encoders.base import Encoder as Encoder

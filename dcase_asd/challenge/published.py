@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from dcase_asd.challenge.editions import Part
+from dcase_asd.challenge.editions import PARTS, Part
 
 _ORGANISERS = "the organisers' figure"
 _QUOTED = "the organisers' figure, quoted at second hand"
 _FROM_QUOTED_TABLE = "computed from the organisers' table by machine type, quoted at second hand"
+_ASDKIT = "Fujimura et al., ASDKit, read off its plot; its trained recipes are means of four runs"
 _LENET = "computed from the tables of Pham et al., DCASE 2021 technical report"
 _PROTOPNET = "computed from table 5 of Kaltampanidis et al., DCASE 2020 technical report"
 
@@ -28,7 +29,7 @@ def _with_domains(name: str, source: str, score: float, auc_source: float, auc_t
     return Published(name, source, score, auc_source=auc_source, auc_target=auc_target, pauc=pauc)
 
 
-PUBLISHED: dict[tuple[str, Part], tuple[Published, ...]] = {
+_OF_THE_CHALLENGE: dict[tuple[str, Part], tuple[Published, ...]] = {
     ("2020", "dev"): (
         Published("ProtoPNet report", _PROTOPNET, 0.7636, auc=0.8094, pauc=0.7179),
         Published("Baseline autoencoder", "computed from the baseline's README", 0.6666, auc=0.7366, pauc=0.5967),
@@ -74,4 +75,21 @@ PUBLISHED: dict[tuple[str, Part], tuple[Published, ...]] = {
         _with_domains("Baseline MSE", _ORGANISERS, 0.5980, 0.6606, 0.5732, 0.5687),
         _with_domains("Baseline Mahalanobis", _ORGANISERS, 0.5476, 0.6086, 0.4985, 0.5467),
     ),
+}
+
+
+# In per cent, for 2020 to 2024, each as development and then evaluation set.
+_OF_ASDKIT = {
+    "ASDKit EAT with LoRA": (90.41, 93.46, 72.91, 67.57, 73.88, 69.85, 63.98, 72.04, 59.93, 61.47),
+    "ASDKit BEATs with LoRA": (90.63, 93.52, 73.06, 67.62, 73.24, 68.87, 62.66, 71.46, 59.53, 61.72),
+    "ASDKit multi-branch CNN": (91.65, 92.84, 69.80, 67.13, 71.74, 68.99, 66.08, 68.60, 63.05, 56.73),
+    "ASDKit frozen BEATs": (70.24, 71.15, 62.85, 58.12, 61.86, 57.08, 60.11, 62.40, 56.11, 57.62),
+    "ASDKit autoencoder": (65.33, 67.18, 56.46, 54.89, 53.84, 53.46, 54.82, 57.80, 55.02, 56.71),
+}
+PUBLISHED = _OF_THE_CHALLENGE | {
+    test_set: (
+        *_OF_THE_CHALLENGE.get(test_set, ()),
+        *(Published(name, _ASDKIT, round(scores[column] / 100, 4)) for name, scores in _OF_ASDKIT.items()),
+    )
+    for column, test_set in enumerate((str(year), part) for year in range(2020, 2025) for part in PARTS)
 }

@@ -19,6 +19,7 @@ from dcase_asd.cli.predict import explain, predict
 from dcase_asd.cli.prepare import prepare
 from dcase_asd.cli.recipes import recipes
 from dcase_asd.cli.report import report
+from dcase_asd.cli.reproduce import reproduce
 from dcase_asd.cli.sweep import sweep
 from dcase_asd.cli.validate import validate
 from dcase_asd.support.errors import UserError
@@ -45,7 +46,7 @@ class _Command(TyperCommand):
 
 
 _STEPS = (prepare, train, score, threshold, evaluate, package)
-for _command in (*_STEPS, run, demo, recipes, validate, predict, explain, report, sweep, embed, fuse, cache):
+for _command in (*_STEPS, run, demo, recipes, validate, predict, explain, report, sweep, reproduce, embed, fuse, cache):
     app.command(cls=_Command)(_command)
 
 

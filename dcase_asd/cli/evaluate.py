@@ -12,7 +12,6 @@ from dcase_asd.cli.options import (
     MachinesOption,
     Part,
     WorkspaceOption,
-    YearOption,
     call_step,
 )
 from dcase_asd.support.options import takes
@@ -38,30 +37,48 @@ GroundTruthOption = Annotated[
         "--ground-truth", metavar="PATH", help="The evaluation set's labels: an evaluator's folder, or a list."
     ),
 ]
+GroundTruthsOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--ground-truth",
+        metavar="PATH",
+        help="An evaluation set's labels: an evaluator's folder, or a list. One a year.",
+    ),
+]
+AgainstOption = Annotated[
+    str | None, typer.Option("--against", metavar="SYSTEM", help="Test each system's lead over this one.")
+]
+ExportsOption = Annotated[
+    list[Path] | None,
+    typer.Option("--export", metavar="FILE", help="Also write a .csv, .md, .tex or .json file. May be repeated."),
+]
 
 
 @dataclass(frozen=True)
 class SystemOptions:
     paths: PathsArgument = None
-    year: YearOption = None
     edition: EditionOption = None
     recipes: SystemsOption = None
     machines: MachinesOption = None
     part: PartOption = None
-    ground_truth: GroundTruthOption = None
+    against: AgainstOption = None
     workspace: WorkspaceOption = None
 
 
 @dataclass(frozen=True)
 class EvaluateOptions(SystemOptions):
+    years: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--year", "--name", metavar="YEAR|NAME", help="The edition. Repeat it for a table of systems by editions."
+        ),
+    ] = None
+    ground_truth: GroundTruthsOption = None
     by_machine: Annotated[bool, typer.Option("--by-machine", help="Also compare the systems on each machine type.")] = (
         False
     )
     intervals: Annotated[bool, typer.Option(help="Run the bootstrap for intervals and leads.")] = True
-    exports: Annotated[
-        list[Path] | None,
-        typer.Option("--export", metavar="FILE", help="Also write a .csv, .md, .tex or .json file. May be repeated."),
-    ] = None
+    exports: ExportsOption = None
     result_csv: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Also write the official evaluator's result file for each system."),
@@ -76,15 +93,17 @@ def evaluate(options: EvaluateOptions) -> None:
     \b
     Examples:
       dcase-asd evaluate --year 2021 --by-machine
+      dcase-asd evaluate --year 2023 --year 2024 --against dense-ae --export table.tex
       dcase-asd evaluate submission.zip --ground-truth dcase2022_evaluator
     """
     from dcase_asd.commands.evaluate import evaluate
     from dcase_asd.evaluation.as_json import as_json
 
-    board = call_step(evaluate, options)
+    years = list(dict.fromkeys(options.years or ()))
+    board = call_step(evaluate, options, **({"years": None, "year": years[0]} if len(years) == 1 else {}))
     if options.as_json:
         typer.echo(as_json(board), nl=False)
     else:
-        from dcase_asd.cli.leaderboard import print_leaderboard
+        from dcase_asd.cli.leaderboard import print_results
 
-        print_leaderboard(board, options.by_machine)
+        print_results(board, options.by_machine)

@@ -1,37 +1,66 @@
-"""The leaderboard in the terminal."""
+"""Leaderboards and other tables of results in the terminal."""
+
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
 
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 from dcase_asd.cli.console import console, number_column, say, table
-from dcase_asd.evaluation import tables
-from dcase_asd.evaluation.records import Leaderboard
-from dcase_asd.evaluation.tables import TextTable
+from dcase_asd.evaluation import main_table_layout, tables
+from dcase_asd.evaluation.records import Leaderboard, MainTable, Results
+from dcase_asd.evaluation.text_tables import TextTable
 from dcase_asd.support.errors import printable
+
+_FEWEST_COLUMNS = 2
+
+
+def print_results(results: Results, by_machine: bool = False) -> None:
+    if isinstance(results, MainTable):
+        print_main_table(results, by_machine)
+    else:
+        print_leaderboard(results, by_machine)
 
 
 def print_leaderboard(leaderboard: Leaderboard, by_machine: bool = False) -> None:
-    output = console()
     shown = [*tables.decision_tables(leaderboard), *tables.lead_tables(leaderboard), tables.ranking_table(leaderboard)]
     if by_machine:
-        shown = [*tables.machine_tables(leaderboard), *_comparison_that_fits(leaderboard, output), *shown]
+        shown = [*tables.machine_tables(leaderboard), *_by_machine(leaderboard), *shown]
+    print_tables(shown, tables.footnotes(leaderboard), leaderboard.notes)
+
+
+def print_main_table(table: MainTable, by_machine: bool = False) -> None:
+    shown = [one for board in table.leaderboards.values() if by_machine for one in _by_machine(board)]
+    shown += main_table_layout.lead_tables(table)
+    shown += _widest_that_fits(partial(main_table_layout.score_tables, table), len(table.columns))
+    print_tables(shown, main_table_layout.footnotes(table), table.notes)
+
+
+def print_tables(shown: Iterable[TextTable], footnotes: Iterable[str], warnings: Collection[str]) -> None:
+    output = console()
     for text in shown:
         laid_out = _rich_table(text)
         if not _fits(laid_out, output):
             laid_out.padding = 0  # before any name is folded
         output.print(laid_out)
         output.print()
-    for note in tables.footnotes(leaderboard):
-        say(note, "yellow" if note in leaderboard.notes else "dim")
+    for note in footnotes:
+        say(note, "yellow" if note in warnings else "dim")
 
 
-def _comparison_that_fits(leaderboard: Leaderboard, output: Console) -> list[TextTable]:
-    """As many machine types side by side as the terminal's width allows."""
-    for columns in range(len(tables.board_machines(leaderboard)), 0, -1):
-        parts = list(tables.comparison_tables(leaderboard, columns))
-        if all(_fits(_rich_table(part), output) for part in parts):
-            return parts
+def _by_machine(board: Leaderboard) -> list[TextTable]:
+    machines = len(tables.board_machines(board))
+    ways = (tables.comparison_tables, tables.machine_lead_tables)
+    return [table for way in ways for table in _widest_that_fits(partial(way, board), machines)]
+
+
+def _widest_that_fits(in_columns: Callable[[int], Iterable[TextTable]], most: int) -> list[TextTable]:
+    """As many columns side by side as the terminal's width allows. Below a few, it is the names that give way."""
+    for columns in range(most, min(most, _FEWEST_COLUMNS) - 1, -1):
+        parts = list(in_columns(columns))
+        if all(_fits(_rich_table(part), console()) for part in parts):
+            break
     return parts
 
 

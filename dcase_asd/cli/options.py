@@ -75,6 +75,9 @@ MachinesOption = Annotated[
     ),
 ]
 SeedOption = Annotated[int | None, typer.Option("--seed", min=0, max=2**32 - 1, metavar="N", help="[default: 0]")]
+SeedsOption = Annotated[
+    list[int] | None, typer.Option("--seed", min=0, max=2**32 - 1, metavar="N", help="May be repeated. [default: 0]")
+]
 EpochsOption = Annotated[
     int | None, typer.Option("--epochs", min=1, metavar="N", help="Short for --set training.epochs=N.")
 ]
@@ -88,7 +91,7 @@ LabelsOption = Annotated[
 DeviceOption = Annotated[Device, typer.Option("--device", help="Where networks run; auto takes CUDA if there is one.")]
 PluginsOption = Annotated[
     list[Path] | None,
-    typer.Option("--plugin", metavar="FILE", help="Run this Python file, for its own networks or scorers."),
+    typer.Option("--plugin", metavar="FILE", help="Run this Python file, for its own components or hooks."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 EditionOption = Annotated[

@@ -6,13 +6,15 @@ from typing import Annotated
 
 import typer
 
-from dcase_asd.cli.evaluate import SystemOptions
-from dcase_asd.cli.options import call_step
+from dcase_asd.cli.evaluate import GroundTruthOption, SystemOptions
+from dcase_asd.cli.options import YearOption, call_step
 from dcase_asd.support.options import takes
 
 
 @dataclass(frozen=True)
 class ReportOptions(SystemOptions):
+    year: YearOption = None
+    ground_truth: GroundTruthOption = None
     output: Annotated[
         Path | None, typer.Option("--output", metavar="FILE", help="[default: report-YEAR-PART.html]")
     ] = None

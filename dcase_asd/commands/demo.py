@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from dcase_asd.commands.evaluate import evaluate
+from dcase_asd.commands.leaderboards import EvaluationRequest, leaderboard_for
 from dcase_asd.commands.package import package
 from dcase_asd.commands.prepare import prepare
 from dcase_asd.commands.run import score, threshold, train
@@ -52,7 +52,7 @@ def demo(output: str | Path = "dcase-demo", *, device: str = "auto", progress: P
         for recipe in (lenet, "spectral-knn"):
             step(recipe, _YEAR, device=device, workspace=store, progress=progress)
     progress.note("5/6 evaluate")
-    leaderboard = evaluate(year=_YEAR, workspace=store, progress=progress)
+    leaderboard = leaderboard_for(EvaluationRequest(year=_YEAR, workspace=store, progress=progress))
     progress.note("6/6 package")
     packaged = package(
         [str(lenet), "spectral-knn"], year=_YEAR, rehearsal=True, output=folder / "submissions", overwrite=True,

@@ -1,175 +1,77 @@
-"""The `evaluate` step: from score files and labels to a leaderboard."""
+"""The `evaluate` step: a leaderboard for one edition, or the main table for several."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
-from dcase_asd.challenge.edition_file import read_edition
-from dcase_asd.challenge.editions import PARTS, Edition, Part
-from dcase_asd.challenge.ground_truth import GroundTruth, read_ground_truth, where_to_get
-from dcase_asd.challenge.system_files import common_editions, either, find_runs
-from dcase_asd.data.dataset import Dataset
-from dcase_asd.detection.recipe.loading import RecipeLike
-from dcase_asd.evaluation.evaluator import Evaluator
-from dcase_asd.evaluation.outside import outside_test_set, results_of_outside_runs
-from dcase_asd.evaluation.ranking import rank_systems
-from dcase_asd.evaluation.records import Leaderboard, NothingToEvaluate, TestSet
+from dcase_asd.commands.leaderboards import EvaluationRequest, leaderboard_for
+from dcase_asd.commands.several_editions import main_table_for
+from dcase_asd.evaluation.records import MainTable, Results
 from dcase_asd.evaluation.result_csv import write_result_csvs
-from dcase_asd.evaluation.workspace_runs import development_truth, results_of_runs
 from dcase_asd.support.errors import UserError
 from dcase_asd.support.files import AnyPath, as_paths
 from dcase_asd.support.options import takes
-from dcase_asd.support.progress import SILENT, Progress
-from dcase_asd.workspace.lookup import Lookup
-from dcase_asd.workspace.run import Run
-from dcase_asd.workspace.store import Workspace, WorkspaceLike
-
-
-@dataclass(frozen=True)
-class EvaluationRequest:
-    """Which systems to evaluate, and on which clips."""
-
-    paths: AnyPath | Sequence[AnyPath] = ()
-    _: KW_ONLY
-    year: int | str | None = None
-    edition: AnyPath | None = None  # a file with the rules for `paths`
-    recipes: Sequence[RecipeLike] = ()
-    machines: Sequence[str] = ()
-    part: Part | None = None
-    ground_truth: AnyPath | None = None
-    intervals: bool = True
-    workspace: WorkspaceLike = None
-    progress: Progress = SILENT
-
-    @cached_property
-    def store(self) -> Workspace:
-        return Workspace(self.workspace)
-
-    @property
-    def outside(self) -> list[Path]:
-        return as_paths(self.paths)
+from dcase_asd.support.progress import Progress
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExportRequest(EvaluationRequest):
+    years: Sequence[int | str] = ()
+    ground_truth: AnyPath | Sequence[AnyPath] | None = None  # type: ignore[assignment]
     exports: AnyPath | Sequence[AnyPath] = ()
     by_machine: bool = False
     result_csv: AnyPath | None = None
 
 
 @takes(ExportRequest)
-def evaluate(request: ExportRequest) -> Leaderboard:
+def evaluate(request: ExportRequest) -> Results:
     """Rank the workspace's systems, or those in `paths`, by the edition's official metric.
 
     :param paths: folders or zips of score files. They need no workspace, and their names tell the edition.
+    :param years: in place of `year`, for a table of systems by editions.
     :param recipes: only these systems of the workspace. With `paths`, they join the systems found there.
-    :param part: by default the evaluation set if there is `ground_truth`, and else the development set.
+    :param part: for one `year`, by default the evaluation set if there is `ground_truth`, and else the development
+        set. For `years`, by default both.
     :param ground_truth: the labels of the evaluation set, in any of the organisers' formats.
     :param intervals: also run the bootstrap, for each system's interval and its lead over the next.
+    :param against: a system over which each other's lead is tested.
     :param exports: .csv, .md, .tex or .json files to write, which `by_machine` extends by each machine type.
     :param result_csv: a folder for the official evaluator's result file of each system.
     """
-    board = leaderboard_for(request)
-    for path in as_paths(request.exports):
-        from dcase_asd.evaluation.exports import export  # JSON alone should not wait for pandas
-
-        export(board, path, request.by_machine)
-        request.progress.note(f"Wrote {path}")
-    for path in write_result_csvs(board, request.result_csv) if request.result_csv else ():
-        request.progress.note(f"Wrote {path}")
-    return board
-
-
-def leaderboard_for(request: EvaluationRequest) -> Leaderboard:
-    if request.outside:
-        return _evaluate_outside_systems(request)
-    dataset = request.store.dataset_to_evaluate(request.year)
-    if request.edition:
-        dataset = replace(dataset, rules=read_edition(Path(request.edition), dataset.name))
-    return evaluate_runs(request, dataset, _chosen_runs(request, dataset))
-
-
-def evaluate_runs(request: EvaluationRequest, dataset: Dataset, runs: Sequence[Run]) -> Leaderboard:
-    if not runs:
-        raise NothingToEvaluate(
-            f"No system is trained for {dataset.name}. Run: dcase-asd run --recipe RECIPE --year {dataset.name}"
+    check_exports(request.exports)
+    truths = as_paths(request.ground_truth or ())
+    if request.years and request.year is not None:
+        raise UserError("Give either year or years.")
+    if len(truths) > 1 and not request.years:
+        raise UserError("--ground-truth is given more than once, for one edition. Keep one.")
+    shared = {field.name: getattr(request, field.name) for field in fields(EvaluationRequest)}
+    single = replace(EvaluationRequest(**shared), ground_truth=truths[0] if truths and not request.years else None)
+    results = main_table_for(single, request.years, truths) if request.years else leaderboard_for(single)
+    write_exports(results, request.exports, request.progress, by_machine=request.by_machine)
+    if request.result_csv:
+        boards = (
+            {str(key): one for key, one in results.leaderboards.items()}
+            if isinstance(results, MainTable)
+            else {"": results}
         )
-    chosen = dataset.choose_machines(request.machines)
-    parts = {clip.part for clip in dataset.clips if clip.split == "test" and clip.machine in chosen}
-    wanted = request.part or ("eval" if request.ground_truth else None)
-    part = _choose_part(wanted, parts, f"The prepared clips of {dataset.name}")
-    if part == "eval" and isinstance(dataset.rules, Edition):
-        truth = _evaluation_truth(request, dataset.rules)
-        labels_from = truth.origin
-    else:
-        truth = development_truth(dataset)
-        labels_from = "the test clips' names" + ("" if dataset.rules.has_official_names else " and folders")
-    if not any(truth.labels.values()):
-        raise NothingToEvaluate(
-            f"The test clips of {dataset.name} have no labels, so there is no AUC: it measures a detector against "
-            f"known faults. The verdict on each clip needs no labels, and is in {runs[0].folder / part}. To measure, "
-            "sort the test clips into folders of normal and of faulty ones, and prepare the data again."
-        )
-    groups = [group for group in dataset.test_clips(part) if group.machine in chosen]
-    test_set = TestSet(dataset.name, dataset.rules, part, tuple(groups), labels_from, dataset.synthetic)
-    evaluator = Evaluator(dataset.rules, truth)
-    results, notes = results_of_runs(runs, test_set, evaluator)
-    development_clips = [clip for group in groups for clip in dataset.test_clips("dev").get(group, ())]
-    if unlabelled := sum(clip.anomalous is None for clip in development_clips):
-        notes.append(f"Test clips without a label are not counted: {unlabelled:,}.")
-    return rank_systems(test_set, results, [*notes, *evaluator.notes()], intervals=request.intervals)
+        for name, board in boards.items():
+            for path in write_result_csvs(board, Path(request.result_csv, name.replace(" ", "-"))):
+                request.progress.note(f"Wrote {path}")
+    return results
 
 
-def _evaluate_outside_systems(request: EvaluationRequest) -> Leaderboard:
-    store = request.store
-    with ExitStack() as open_zips:
-        found = find_runs(request.outside, store.editions(request.year, request.edition), open_zips)
-        parts = {run.files.part for run in found}
-        wanted = request.part or ("eval" if request.ground_truth and "eval" in parts else None)
-        part = _choose_part(wanted, parts, "The score files")
-        notes = [f"There are score files of the other part too. See them with --part {p}." for p in parts - {part}]
-        outside = [run for run in found if run.files.part == part]
-        editions = common_editions(outside)
-        if request.recipes:
-            editions = [edition for edition in editions if edition.name in store.dataset_names()] or editions
-        # Editions that share development names share the metric. Their recordings, and so their labels, differ.
-        if len(editions) > 1 and (request.recipes or part == "eval"):
-            raise UserError(f"The score files may be of {either(editions)}. Choose one with --year.")
-        truth = _evaluation_truth(request, editions[0]) if part == "eval" else None
-        test_set = outside_test_set(editions, outside, truth, request.machines)
-        evaluator = Evaluator(test_set.rules, truth)
-        results, outside_notes = results_of_outside_runs(outside, test_set, evaluator, request.progress)
-    if request.recipes:
-        runs = _chosen_runs(request, store.dataset_to_evaluate(test_set.name))
-        own, own_notes = results_of_runs(runs, test_set, evaluator)
-        results |= {f"{name} (workspace)" if name in results else name: seeds for name, seeds in own.items()}
-        notes += own_notes
-    return rank_systems(test_set, results, [*outside_notes, *notes, *evaluator.notes()], intervals=request.intervals)
+def check_exports(exports: AnyPath | Sequence[AnyPath]) -> None:
+    for path in as_paths(exports):
+        from dcase_asd.evaluation.exports import require_format  # JSON alone should not wait for pandas
+
+        require_format(path)
 
 
-def _chosen_runs(request: EvaluationRequest, dataset: Dataset) -> list[Run]:
-    if not request.recipes:
-        return request.store.runs(dataset)
-    runs = [run for recipe in request.recipes for run in Lookup(request.store, dataset, recipe).trained_runs()]
-    return list({run.folder: run for run in runs}.values())
+def write_exports(
+    results: Results, exports: AnyPath | Sequence[AnyPath], progress: Progress, *, by_machine: bool = False
+) -> None:
+    for path in as_paths(exports):
+        from dcase_asd.evaluation.exports import export
 
-
-def _choose_part(wanted: Part | None, present: set[Part], holder: str) -> Part:
-    if not present:
-        raise NothingToEvaluate(f"{holder} include no test clips. Add some, and run dcase-asd prepare again.")
-    if wanted is None or wanted in present:
-        return wanted or min(present, key=PARTS.index)
-    options = "--part" if wanted == "dev" else "--part and --ground-truth"
-    raise NothingToEvaluate(f"{holder} include no test clips of the part '{wanted}'. Leave out {options}.")
-
-
-def _evaluation_truth(request: EvaluationRequest, edition: Edition) -> GroundTruth:
-    """The given labels, else the downloaded ones, else those beside a system's folder."""
-    beside = [path.resolve().parent / "ground_truth" for path in request.outside]
-    usual = [request.store.ground_truth_folder(edition.name), *beside]
-    path = request.ground_truth or next((folder for folder in usual if any(folder.glob("**/*.csv"))), None)
-    if path is None:
-        raise NothingToEvaluate(f"The evaluation clips of {edition.name} have no labels. {where_to_get(edition)}")
-    return read_ground_truth(Path(path), edition)
+        export(results, path, by_machine)
+        progress.note(f"Wrote {path}")

@@ -24,7 +24,7 @@ from dcase_asd.data.layout import walk
 from dcase_asd.data.samples import Block
 from dcase_asd.evaluation.explanation.timeline import MOST_TIMELINES, Overview, draw_timelines
 from dcase_asd.monitoring.alarm_rule import ALARMS_PER_DAY
-from dcase_asd.monitoring.verdicts import Event, Prediction, Window
+from dcase_asd.monitoring.verdicts import Event, Prediction, Predictions, Window
 from dcase_asd.support.errors import UserError, bulleted, listing
 from dcase_asd.support.files import AnyPath, as_paths, write_atomically
 from dcase_asd.support.options import takes
@@ -94,7 +94,7 @@ def _predictions(request: PredictRequest) -> list[Prediction]:
         else:
             found = of_recordings(listener, recordings, request.progress)
         predictions |= {one.clip: one for one in found}
-    in_order = [predictions[path] for path in sources]
+    in_order = Predictions(predictions[path] for path in sources)
     if request.csv:
         write_atomically(Path(request.csv), csv_bytes(_rows(in_order)))
     if request.plot and (drawn := [one for one in in_order if not one.failed]):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from dcase_asd.commands.evaluate import EvaluationRequest, leaderboard_for
+from dcase_asd.commands.leaderboards import EvaluationRequest, leaderboard_for
 from dcase_asd.evaluation.report.page import render_page
 from dcase_asd.support.errors import UserError
 from dcase_asd.support.files import AnyPath, write_atomically

@@ -17,7 +17,8 @@ from dcase_asd.commands.submitted_systems import (
     find_file,
     select_systems,
 )
-from dcase_asd.evaluation.exports import as_latex, as_markdown, latex_text, markdown_text
+from dcase_asd.evaluation.exports import as_latex, as_markdown, markdown_text
+from dcase_asd.evaluation.latex import latex_text
 from dcase_asd.evaluation.ranking import rank_systems
 from dcase_asd.evaluation.records import Leaderboard, RunResult, TestSet
 from dcase_asd.support.files import write_atomically

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import NamedTuple
 
-from dcase_asd.commands.evaluate import EvaluationRequest, evaluate_runs
+from dcase_asd.commands.leaderboards import EvaluationRequest, evaluate_runs
 from dcase_asd.commands.prepare import DataOptions, Folders, prepare
 from dcase_asd.commands.runs.decisions import Decisions, write_decisions
 from dcase_asd.commands.runs.kept_epochs import requests_for_kept_epochs
@@ -30,6 +30,9 @@ class Outcome(NamedTuple):
     run: Run
     decisions: list[Decisions]
     leaderboard: Leaderboard | None  # None without labelled test clips of both kinds
+
+    def _repr_html_(self) -> str | None:
+        return self.leaderboard._repr_html_() if self.leaderboard else None
 
 
 @takes(Request)

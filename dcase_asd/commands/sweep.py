@@ -11,12 +11,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dcase_asd.challenge.editions import PARTS
+from dcase_asd.commands.evaluate import check_exports, write_exports
+from dcase_asd.commands.leaderboards import EvaluationRequest
 from dcase_asd.commands.run import leaderboard_of, train_score_decide
 from dcase_asd.commands.runs.kept_epochs import trainings_of
 from dcase_asd.commands.runs.work import Request, short_settings
+from dcase_asd.commands.several_editions import truth_by_year
 from dcase_asd.commands.sweep_places import on_gpus, on_slurm, parse_slurm_settings, visible_gpus
+from dcase_asd.commands.sweep_table import sweep_table
 from dcase_asd.data.dataset import Dataset
-from dcase_asd.evaluation.records import Leaderboard
+from dcase_asd.evaluation.records import Leaderboard, MainTable
 from dcase_asd.support.errors import UserError
 from dcase_asd.support.files import AnyPath, as_paths
 from dcase_asd.support.options import takes
@@ -42,7 +46,12 @@ class SweepJob(NamedTuple):
 class Sweep(NamedTuple):
     jobs: list[SweepJob]
     failures: dict[SweepJob, str]
-    leaderboards: list[Leaderboard]  # one for each edition, as their scores cannot be compared
+    leaderboards: list[Leaderboard]  # of each edition's development set, with all the workspace's systems
+    table: MainTable | None  # of the sweep's own systems; None if there are no labels
+    best: str | None  # by the development sets alone
+
+    def _repr_html_(self) -> str | None:
+        return self.table._repr_html_() if self.table else None
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,10 @@ class SweepRequest(WithPlugins):
     epochs: int | None = None
     labels: Sequence[AnyPath] = ()
     machines: Sequence[str] = ()
+    against: str | None = None
+    ground_truth: Sequence[AnyPath] = ()
+    all_eval: bool = False
+    exports: Sequence[AnyPath] = ()
     device: str = "auto"
     slurm: bool | Mapping[str, Any] | None = False
     slurm_settings: Sequence[str] = ()
@@ -69,6 +82,9 @@ def sweep(request: SweepRequest) -> Sweep:
     :param years: prepared data sets; by default all of them.
     :param settings: each with its values to try, such as "training.learning_rate=0.01,0.001".
     :param labels: tables of labels to try.
+    :param against: a system over which each other's lead is tested.
+    :param all_eval: show the evaluation scores of every setting, and not only those of the best.
+    :param exports: .csv, .md, .tex or .json files for the table.
     :param slurm: run each job on a Slurm cluster. In place of True it may be submitit's options as a dictionary.
     :param slurm_settings: those options as text, such as "partition=gpu". Giving any turns `slurm` on.
     """
@@ -77,6 +93,8 @@ def sweep(request: SweepRequest) -> Sweep:
     store, years = Workspace(request.workspace), request.years
     loaded = [store.refreshed_dataset(year, progress) for year in years or store.dataset_names()] or [store.dataset()]
     datasets = {dataset.name: dataset for dataset in loaded}
+    check_exports(request.exports)
+    truths = truth_by_year(as_paths(request.ground_truth), [*datasets])
     axes = _axes([*request.settings, *short_settings(request.epochs, as_paths(request.labels))])
     recipes = [split_seed(str(recipe), None) for recipe in request.recipes]
     combinations = (
@@ -114,7 +132,19 @@ def sweep(request: SweepRequest) -> Sweep:
             task.update(done)
     succeeded = dict.fromkeys(job.year for job in jobs if job not in failures)
     boards = [leaderboard_of(store, store.dataset(year), machines) for year in succeeded]
-    return Sweep(jobs, failures, [board for board in boards if board])
+    runs = {
+        year: [_run_of(store, datasets[year], job) for job in jobs if job.year == year and job not in failures]
+        for year in datasets
+    }
+    shown = EvaluationRequest(machines=machines, against=request.against, workspace=store)
+    table, best = sweep_table(shown, runs, truths, all_eval=request.all_eval)
+    if table:
+        write_exports(table, request.exports, progress)
+    return Sweep(jobs, failures, [board for board in boards if board], table, best)
+
+
+def _run_of(store: Workspace, dataset: Dataset, job: SweepJob) -> tuple[str, int]:
+    return Lookup(store, dataset, job.recipe, job.settings).definition.system.name, job.seed
 
 
 def _axes(settings: Sequence[str]) -> list[list[str]]:

@@ -18,7 +18,7 @@ import numpy as np
 from dcase_asd.challenge.editions import Rules
 from dcase_asd.challenge.metrics import Floats, official_mean, score_terms
 from dcase_asd.evaluation.official import normal_clips_by_domain
-from dcase_asd.evaluation.records import Interval, LabelledScores, SystemResult
+from dcase_asd.evaluation.records import Draws, Interval, LabelledScores, SystemResult
 
 RESAMPLES = 1000
 _UNSEEN_CLIPS = 0.5  # for each AUC and pAUC, as in Jeffreys' prior
@@ -26,26 +26,17 @@ _MOST_WEIGHTS_AT_ONCE = 2**21
 
 
 class Resampled(NamedTuple):
-    """A system's score in each resample, by how it ranks the unseen clips. The arrays are shaped (resamples,)."""
+    """A system's score in each resample, by how it ranks the unseen clips."""
 
-    wrongly: Floats
+    wrongly: Floats  # (resamples,); these two also draw the seeds anew
     correctly: Floats
-    by_chance: Floats
+    by_chance: Draws
 
 
 def score_interval(resampled: Resampled, measured: float) -> Interval:
-    return _interval(resampled.wrongly, resampled.correctly, measured)
-
-
-def lead_interval(ahead: Resampled, behind: Resampled, measured: float) -> Interval:
-    differences = ahead.by_chance - behind.by_chance
-    return _interval(differences, differences, measured)
-
-
-def _interval(for_low: Floats, for_high: Floats, measured: float) -> Interval:
     """It is widened to hold the measured value, should that lie outside."""
     tail = RESAMPLES // 40
-    low, high = np.sort(for_low)[tail - 1], np.sort(for_high)[-tail]
+    low, high = np.sort(resampled.wrongly)[tail - 1], np.sort(resampled.correctly)[-tail]
     return Interval(min(float(low), measured), max(float(high), measured))
 
 
@@ -61,12 +52,16 @@ def resampled_scores(rules: Rules, systems: Sequence[SystemResult]) -> list[Resa
     results = []
     for system in systems:
         coins = _generator(f"coins {system.name}").integers(2, size=unseen.shape)
-        seen = [(1 - unseen) * next(by_run) for _ in system.runs]
-        by_seed = [
-            [official_mean(rules, zip(machines, terms + unseen * correct, strict=True)) for correct in (0, 1, coins)]
-            for terms in seen
-        ]
-        results.append(_resample_seeds(system.name, np.array(by_seed)))
+        seen = np.stack([(1 - unseen) * next(by_run) for _ in system.runs], axis=1)  # (terms, seeds, resamples)
+        wrongly, correctly, by_chance = (
+            [*zip(machines, seen + (unseen * one)[:, None], strict=True)] for one in (0, 1, coins)
+        )
+        of_machines = {
+            machine: official_mean(rules, (term for term in by_chance if term[0] == machine))
+            for machine in system.machines
+        }
+        ends = (_resample_seeds(system.name, official_mean(rules, terms)) for terms in (wrongly, correctly))
+        results.append(Resampled(next(ends), next(ends), Draws(official_mean(rules, by_chance), of_machines)))
     return results
 
 
@@ -106,10 +101,9 @@ def _unseen_shares(clips: LabelledScores) -> Floats:
     return _generator(f"unseen {clips.group}").beta(_UNSEEN_CLIPS, sizes, (len(sizes), RESAMPLES))
 
 
-def _resample_seeds(name: str, by_seed: Floats) -> Resampled:
-    """The mean over a fresh draw of the seeds for each resample. `by_seed` is shaped (seeds, 3, resamples)."""
-    drawn = _generator(name).integers(len(by_seed), size=(len(by_seed), 1, RESAMPLES))
-    return Resampled(*np.take_along_axis(by_seed, drawn, axis=0).mean(axis=0))
+def _resample_seeds(name: str, by_seed: Floats) -> Floats:
+    """The mean over a fresh draw of the seeds for each resample. `by_seed` is shaped (seeds, resamples)."""
+    return np.take_along_axis(by_seed, _generator(name).integers(len(by_seed), size=by_seed.shape), axis=0).mean(axis=0)
 
 
 def _generator(key: str) -> "np.random.Generator":

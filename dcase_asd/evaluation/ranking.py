@@ -3,21 +3,21 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from statistics import fmean, stdev
+from statistics import fmean
 
 from dcase_asd.challenge.editions import Rules
 from dcase_asd.challenge.published import PUBLISHED
 from dcase_asd.evaluation import coverage
-from dcase_asd.evaluation.bootstrap import lead_interval, resampled_scores, score_interval
+from dcase_asd.evaluation.bootstrap import resampled_scores, score_interval
+from dcase_asd.evaluation.leads import Sample, lead, leads_over
 from dcase_asd.evaluation.official import by_seed, mean_over_seeds
 from dcase_asd.evaluation.records import (
-    Lead,
     Leaderboard,
-    Metrics,
     NothingToEvaluate,
     RunResult,
     SystemResult,
     TestSet,
+    spread_of,
 )
 from dcase_asd.support.errors import listing
 
@@ -44,10 +44,17 @@ def rank_systems(
     ordered = [_ranked(test_set.rules, first), *(sorted(cohort, key=_by_score) for cohort in rest)]
     if intervals:
         ordered = [_with_intervals(test_set.rules, cohort) for cohort in ordered]
-    systems = tuple(system for cohort in ordered for system in cohort)
+    systems = tuple(replace(system, cohort=number) for number, cohort in enumerate(ordered) for system in cohort)
     complete = coverage.is_complete(test_set, systems[0])
     published = PUBLISHED.get((test_set.name, test_set.part), ()) if complete else ()
     return Leaderboard(test_set, systems, complete, published, (*coverage.remarks(test_set, systems), *notes))
+
+
+def set_against(board: Leaderboard, name: str) -> Leaderboard:
+    leads = leads_over(next(system for system in board.systems if system.name == name), board.systems)
+    return replace(
+        board, systems=tuple(replace(one, against=leads.get(one.name)) for one in board.systems), against=name
+    )
 
 
 def _clip_count(run: RunResult) -> int:
@@ -75,14 +82,10 @@ def _system_result(test_set: TestSet, name: str, runs: Sequence[RunResult]) -> S
         sections={group: mean_over_seeds(by_seed(rules, runs, [group])) for group in groups},
         runs=tuple(runs),
         seed_scores=tuple(seed.official_score for seed in seeds),
-        spread=_spread(seeds),
-        machine_spreads={machine: _spread(own) for machine, own in machines.items()},
+        spread=spread_of([seed.official_score for seed in seeds]),
+        machine_seed_scores={machine: tuple(one.official_score for one in own) for machine, own in machines.items()},
         missing=tuple(group for group in test_set.groups if group not in groups),
     )
-
-
-def _spread(seeds: Sequence[Metrics]) -> float | None:
-    return stdev(seed.official_score for seed in seeds) if len(seeds) > 1 else None
 
 
 def _by_score(system: SystemResult) -> tuple[float, str]:
@@ -114,14 +117,11 @@ def _mean_ranks(systems: Sequence[SystemResult]) -> list[float]:
 
 
 def _with_intervals(rules: Rules, systems: Sequence[SystemResult]) -> list[SystemResult]:
-    resampled = resampled_scores(rules, systems)
     results = [
-        replace(system, interval=score_interval(draws, system.official_score))
-        for system, draws in zip(systems, resampled, strict=True)
+        replace(system, interval=score_interval(resampled, system.official_score), draws=resampled.by_chance)
+        for system, resampled in zip(systems, resampled_scores(rules, systems), strict=True)
     ]
-    for position, (system, following) in enumerate(pairwise(systems)):
+    for position, (system, following) in enumerate(list(pairwise(results))):
         if system.rank is not None:
-            difference = system.official_score - following.official_score
-            interval = lead_interval(resampled[position], resampled[position + 1], difference)
-            results[position] = replace(results[position], lead=Lead(following.name, difference, interval))
+            results[position] = replace(system, lead=lead([Sample.of(system)], [Sample.of(following)], following.name))
     return results

@@ -1,6 +1,8 @@
 """What an evaluation takes and gives. Every metric is a fraction."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import stdev
 from typing import NamedTuple
 
 from dcase_asd.challenge.editions import Domain, Group, Part, Rules
@@ -9,6 +11,7 @@ from dcase_asd.challenge.published import Published
 from dcase_asd.support.errors import UserError
 from dcase_asd.workspace.run import Run
 
+ERROR_RATE = 0.05
 _SMALLEST_CLEAR_LEAD = 0.0005  # anything less is shown as 0.0 per cent
 
 
@@ -78,22 +81,33 @@ class Metrics:
 
 
 class Interval(NamedTuple):
-    """A 95 % interval from the bootstrap."""
+    """A 95 % interval."""
 
     low: float
     high: float
 
 
 class Lead(NamedTuple):
-    """A system's score minus that of the next one, resampled on the same clips."""
+    """A system's score minus another's, on the same clips."""
 
     over: str
     difference: float
     interval: Interval
+    p_value: float | None = None  # two-sided
+    corrected_p_value: float | None = None  # for the number of systems that are set against the same one
 
     @property
     def significant(self) -> bool:
-        return self.interval.low >= _SMALLEST_CLEAR_LEAD
+        """In either direction."""
+        is_off_zero = self.interval.low >= _SMALLEST_CLEAR_LEAD or self.interval.high <= -_SMALLEST_CLEAR_LEAD
+        return is_off_zero and (self.corrected_p_value or 0) < ERROR_RATE
+
+
+class Draws(NamedTuple):
+    """A system's score in each resample of the clips. The arrays are shaped (seeds, resamples)."""
+
+    overall: Floats
+    machines: dict[str, Floats]
 
 
 @dataclass(frozen=True)
@@ -107,12 +121,19 @@ class SystemResult(Metrics):
     runs: tuple[RunResult, ...] = field(repr=False)
     seed_scores: tuple[float, ...]  # in the order of `runs`
     spread: float | None  # their standard deviation, if there are several
-    machine_spreads: dict[str, float | None] = field(repr=False)  # the same for the score on each machine type
+    machine_seed_scores: dict[str, tuple[float, ...]] = field(repr=False)
     missing: tuple[Group, ...]  # score files that the data calls for, and that this system lacks
     rank: int | None = None  # None if it was scored on other clips than the ranked systems
     mean_rank: float | None = None  # over machine types, where the edition ranks that way
     interval: Interval | None = None
-    lead: Lead | None = None
+    lead: Lead | None = None  # over the next row
+    against: Lead | None = None  # over the system that was chosen for that
+    cohort: int = field(default=0, repr=False)  # systems with the same number were scored on the same clips
+    draws: Draws | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def machine_spreads(self) -> dict[str, float | None]:
+        return {machine: spread_of(scores) for machine, scores in self.machine_seed_scores.items()}
 
     @property
     def partial(self) -> bool:
@@ -138,3 +159,55 @@ class Leaderboard:
     complete: bool  # whether the ranked systems were scored on all of an edition's official test clips
     published: tuple[Published, ...]  # other people's figures, given only where `complete`
     notes: tuple[str, ...]
+    against: str | None = None  # the system that all others are set against
+
+    def _repr_html_(self) -> str:
+        from dcase_asd.evaluation.exports import as_html
+
+        return as_html(self)
+
+
+class Column(NamedTuple):
+    """Of the main table: one test set, or the harmonic mean over several."""
+
+    dataset: str | None  # None for a mean
+    part: Part | None  # None for the mean over both parts
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.dataset or "All", self.part)))
+
+
+class Cell(NamedTuple):
+    score: float  # the mean over seeds
+    spread: float | None = None
+    seeds: int | None = None
+    lead: Lead | None = None  # over the system that all are set against
+
+
+class MainRow(NamedTuple):
+    name: str
+    cells: dict[Column, Cell]  # it lacks those where the system has not run
+
+
+@dataclass(frozen=True)
+class MainTable:
+    """Systems by test sets, as a paper shows them."""
+
+    columns: tuple[Column, ...]
+    systems: tuple[MainRow, ...]  # best first
+    published: tuple[MainRow, ...]  # other people's figures, given only for official test sets
+    leaderboards: dict[Column, Leaderboard] = field(repr=False)
+    notes: tuple[str, ...]
+    against: str | None = None
+
+    def _repr_html_(self) -> str:
+        from dcase_asd.evaluation.exports import as_html
+
+        return as_html(self)
+
+
+Results = Leaderboard | MainTable
+
+
+def spread_of(scores: Sequence[float]) -> float | None:
+    return stdev(scores) if len(scores) > 1 else None

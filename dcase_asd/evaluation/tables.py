@@ -1,21 +1,22 @@
 """A leaderboard as pandas tables. The terminal, the exports and the HTML report all lay these out."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
 from dcase_asd.challenge.editions import DOMAINS, OwnRules
+from dcase_asd.evaluation.leads import leads_over
 from dcase_asd.evaluation.official import by_seed, mean_over_seeds
-from dcase_asd.evaluation.records import Interval, Leaderboard, Metrics, SystemResult, TestSet
+from dcase_asd.evaluation.records import Lead, Leaderboard, Metrics, SystemResult, TestSet
+from dcase_asd.evaluation.text_tables import CORRECTION, TextTable, in_pages, lead_cells, lead_text, percent, score_text
 
 MOST_MACHINE_COLUMNS = 7  # more do not fit across a page
 
 _RATES = ["false_alarm_rate", "false_alarm_rate_source", "false_alarm_rate_target", "recall_source", "recall_target"]
 _SCORES = [key.name for key in fields(Metrics) if key.name not in _RATES]
+_AGAINST = ["lead", "lead_low", "lead_high", "p_value", "corrected_p_value"]
 _PART_NAMES = {"dev": "development", "eval": "evaluation"}
 _HEADERS = {
     "official_score": "Score",
@@ -34,37 +35,24 @@ _HEADERS = {
 }
 
 
-class TextTable(NamedTuple):
-    title: str
-    cells: pd.DataFrame  # of text, as it is shown
-    name_column: str  # holds names; the others hold figures
-    published_rows: int = 0  # how many of the last rows are other people's figures
-    marked: frozenset[tuple[int, str]] = frozenset()  # the row and the column of each cell that stands out
-
-
-def leaderboard_frame(board: Leaderboard, by_machine: bool = False) -> pd.DataFrame:
-    """One row for each system and each published result. Metrics are fractions.
-
-    :param by_machine: add a row for each system and machine type.
-    """
+def board_frame(board: Leaderboard, by_machine: bool = False) -> pd.DataFrame:
     rows = []
     for system in board.systems:
         kind = "partial" if system.partial else "measured"
         if board.test_set.synthetic:
             kind += " on synthetic audio"
         interval = system.interval._asdict() if system.interval else {}
-        rows.append(vars(system) | interval | {"kind": kind, "seeds": len(system.runs)})
+        lead = system.against
+        figures = (lead.difference, *lead.interval, lead.p_value, lead.corrected_p_value) if lead else [None] * 5
+        rows.append(vars(system) | interval | dict(zip(_AGAINST, figures, strict=True)))
+        rows[-1] |= {"kind": kind, "seeds": len(system.runs)}
         for machine, metrics in system.machines.items() if by_machine else ():
             own = {"machine": machine, "seeds": len(system.runs), "spread": system.machine_spreads[machine]}
             rows.append(vars(metrics) | own | {"name": system.name, "kind": kind})
     rows += [vars(published) | {"kind": "published"} for published in board.published]
     columns = ["rank", "name", "kind", "machine", *_SCORES, "mean_rank", "low", "high", "seeds", "spread"]
-    frame = pd.DataFrame(rows, columns=[*columns, *_RATES])
+    frame = pd.DataFrame(rows, columns=[*columns, *_RATES, *(_AGAINST if board.against else ())])
     return frame.astype(dict.fromkeys(frame.columns[4:], "float") | {"rank": "Int64", "seeds": "Int64"})
-
-
-def percent(value: float | None, digits: int = 1) -> str:
-    return "" if value is None or pd.isna(value) else f"{100 * value:z.{digits}f}"
 
 
 def title(test_set: TestSet) -> str:
@@ -80,62 +68,85 @@ def score_header(test_set: TestSet) -> str:
 
 def ranking_table(board: Leaderboard) -> TextTable:
     """Columns that would be empty in every row are left out."""
-    frame = leaderboard_frame(board)
+    frame = board_frame(board)
     names = [*map(row_name, board.systems), *(f"{published.name} (published)" for published in board.published)]
     cells = pd.DataFrame(
         {
             "#": frame["rank"].astype("string"),
             "System": names,
             "Mean rank": frame["mean_rank"].dropna().map("{:.2f}".format),
-            score_header(board.test_set): list(map(_score, frame["official_score"], frame["spread"])),
+            score_header(board.test_set): list(map(score_text, frame["official_score"], frame["spread"])),
             "95 % interval": pd.Series(["\N{EN DASH}".join(map(percent, one.interval or ())) for one in board.systems]),
             **_in_percent(frame[[*_area_keys(board.test_set), "f1"]]),
-            "Lead": pd.Series(map(_lead, board.systems)),
+            "Lead": pd.Series([lead_text(system.lead) if system.lead else "" for system in board.systems]),
         }
     )
     return TextTable(f"{title(board.test_set)}, in per cent", _without_empty(cells), "System", len(board.published))
 
 
+def shown_leads(board: Leaderboard) -> dict[int, Lead]:
+    """By the system's place: over the system that all are set against, or else over the next row."""
+    leads = (system.against if board.against else system.lead for system in board.systems)
+    return {place: lead for place, lead in enumerate(leads) if lead}
+
+
 def lead_tables(board: Leaderboard) -> Iterator[TextTable]:
-    """One table of each system's lead over the next with its paired interval, if there are leads."""
-    rows = [
-        {
-            "Systems": f"{system.name} over {system.lead.over}",
-            "Lead": _lead(system),
-            "95 % interval": _signed(system.lead.interval),
-        }
-        for system in board.systems
-        if system.lead
-    ]
-    if rows:
+    """One table of the leads with their paired intervals, if there are any."""
+    leads = shown_leads(board).items()
+    if rows := [{"Systems": f"{board.systems[place].name} over {one.over}"} | lead_cells(one) for place, one in leads]:
         yield TextTable("Leads on the same clips, in points", pd.DataFrame(rows), "Systems")
+
+
+def machine_lead_tables(board: Leaderboard, most_columns: int = MOST_MACHINE_COLUMNS) -> Iterator[TextTable]:
+    """Each system's lead on each machine type: over the system that all are set against, or else over the first."""
+    base = next(system for system in board.systems if board.against in (None, system.name))
+    if not (base.draws and leads_over(base, board.systems)):
+        return
+    leads = {machine: leads_over(base, board.systems, machine) for machine in base.machines}
+    for machines in in_pages([*leads], most_columns):
+        names = [system.name for system in board.systems if system.name in leads[machines[0]]]
+        cells = {machine: [lead_text(leads[machine][name], 2) for name in names] for machine in machines}
+        clear = {(row, one) for row, name in enumerate(names) for one in machines if leads[one][name].significant}
+        heading = f"Lead over {base.name} by machine type, in points"
+        yield TextTable(heading, pd.DataFrame({"System name": names} | cells), "System name", marked=frozenset(clear))
+
+
+def is_clearly_best(board: Leaderboard, system: SystemResult, machine: str | None) -> bool:
+    """Ahead of each of the others beyond noise. That is one claim, so it needs no correction."""
+    leads = leads_over(system, board.systems, machine).values() if system.draws else ()
+    return bool(leads) and all(one._replace(corrected_p_value=None).significant and one.difference < 0 for one in leads)
 
 
 def decision_tables(board: Leaderboard) -> Iterator[TextTable]:
     """One table of false alarms and recall in each domain, if any system has decisions."""
-    frame = leaderboard_frame(board).head(len(board.systems)).dropna(subset="false_alarm_rate")
+    frame = board_frame(board).head(len(board.systems)).dropna(subset="false_alarm_rate")
     if len(frame):
         cells = pd.DataFrame({"System": frame["name"], **_in_percent(frame[_decision_keys(board.test_set)])})
         yield TextTable("Decisions, in per cent of the normal and of the faulty clips", _without_empty(cells), "System")
 
 
-def comparison_tables(board: Leaderboard, most_columns: int = MOST_MACHINE_COLUMNS) -> Iterator[TextTable]:
+def comparison_tables(
+    board: Leaderboard, most_columns: int = MOST_MACHINE_COLUMNS, digits: int = 1
+) -> Iterator[TextTable]:
     """Systems by machine types, as a paper shows them. Further machine types continue in further tables."""
     machines = board_machines(board)
-    width = math.ceil(len(machines) / math.ceil(len(machines) / most_columns))
     heading = f"{title(board.test_set)}: {score_header(board.test_set).lower()} by machine type, in per cent"
-    for start in range(0, len(machines), width):
+    for page in in_pages(machines, most_columns):
         # A machine type's name has no spaces, so it cannot be mistaken for these two headers.
         columns, marked = {"System name": list(map(row_name, board.systems))}, set()
-        for machine in machines[start : start + width]:
+        for machine in page:
             scores = [s.machines[machine].official_score if machine in s.machines else None for s in board.systems]
             spreads = [system.machine_spreads.get(machine) for system in board.systems]
-            columns[machine] = [_score(score, spread, 1) for score, spread in zip(scores, spreads, strict=True)]
+            columns[machine] = [
+                score_text(score, spread, digits) for score, spread in zip(scores, spreads, strict=True)
+            ]
             marked |= {(row, machine) for row in _best_rows(board, scores)}
-        if start + width >= len(machines) > 1:
-            columns["All types"] = [_score(system.official_score, system.spread, 1) for system in board.systems]
+        if page[-1] == machines[-1] and len(machines) > 1:
+            columns["All types"] = [
+                score_text(system.official_score, system.spread, digits) for system in board.systems
+            ]
             marked |= {(row, "All types") for row in _best_rows(board, [s.official_score for s in board.systems])}
-        name = f"{heading} (continued)" if start else heading
+        name = f"{heading} (continued)" if page[0] != machines[0] else heading
         yield TextTable(name, pd.DataFrame(columns), "System name", marked=frozenset(marked))
 
 
@@ -163,13 +174,13 @@ def section_table(test_set: TestSet, systems: Sequence[SystemResult], machine: s
 
 def machine_tables(board: Leaderboard) -> Iterator[TextTable]:
     """One for each system, with a row for each machine type."""
-    frame = leaderboard_frame(board, by_machine=True).dropna(subset="machine")
+    frame = board_frame(board, by_machine=True).dropna(subset="machine")
     for system in board.systems:
         rows = frame[frame["name"] == system.name]
         cells = pd.DataFrame(
             {
                 "Machine type": rows["machine"],
-                score_header(board.test_set): list(map(_score, rows["official_score"], rows["spread"])),
+                score_header(board.test_set): list(map(score_text, rows["official_score"], rows["spread"])),
                 **_in_percent(rows[[*_area_keys(board.test_set), "precision", "recall", "f1"]]),
             }
         )
@@ -195,7 +206,9 @@ def footnotes(board: Leaderboard) -> Iterator[str]:
     if counts := sorted({len(system.runs) for system in board.systems} - {1}):
         yield f"±: mean and standard deviation over {' or '.join(map(str, counts))} seeds."
     if any(system.lead for system in board.systems):
-        yield "Lead: over the next row, 'clear' if its paired 95 % interval is above zero."
+        yield "Lead: over the next row, 'clear' if its paired 95 % interval leaves out zero."
+    if board.against:
+        yield f"Leads over {board.against}: {CORRECTION}"
     # Tables and pages are passed on, so they get only the last part of a path.
     yield f"Labels: {Path(board.test_set.labels_from).absolute().name}."
     for source in dict.fromkeys(published.source for published in board.published):
@@ -226,16 +239,3 @@ def _in_percent(metrics: pd.DataFrame) -> "dict[str, pd.Series[str]]":
 def _without_empty(cells: pd.DataFrame) -> pd.DataFrame:
     cells = cells.astype(object).fillna("")
     return cells.loc[:, (cells != "").any()]
-
-
-def _score(score: float | None, spread: float | None, digits: int = 2) -> str:
-    return percent(score, digits) if pd.isna(spread) else f"{percent(score, digits)} ±{percent(spread)}"
-
-
-def _signed(interval: Interval) -> str:
-    return f"{percent(interval.low)} to {percent(interval.high)}"
-
-
-def _lead(system: SystemResult) -> str:
-    lead = system.lead
-    return f"{percent(lead.difference)} {'clear' if lead.significant else 'noise'}" if lead else ""

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from dcase_asd.challenge.editions import Domain
+from dcase_asd.support.notebooks import as_plain_text
 
 
 class Window(NamedTuple):
@@ -59,6 +60,22 @@ class Prediction(NamedTuple):
     @property
     def failed(self) -> bool:
         return self.machine is None
+
+    def _repr_html_(self) -> str:
+        return Predictions([self])._repr_html_()
+
+
+class Predictions(list[Prediction]):
+    """A list that a notebook shows as a table, with a second one for any events."""
+
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        columns = ["machine", "score", "threshold", "verdict", "note"]
+        clips = [{"clip": one.clip.name} | {key: getattr(one, key) for key in columns} for one in self]
+        events = [{"clip": one.clip.name} | event._asdict() for one in self for event in one.events]
+        frames = (pd.DataFrame(rows).dropna(axis=1, how="all") for rows in (clips, events) if rows)
+        return as_plain_text("".join(one.to_html(index=False, border=0, na_rep="", max_rows=200) for one in frames))
 
 
 def _verdict(anomalous: bool | None, cause: str | None) -> str:

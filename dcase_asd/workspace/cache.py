@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dcase_asd.features.feature_set import FeatureSet
 from dcase_asd.support.errors import UserError
-from dcase_asd.support.files import locked, write_atomically
+from dcase_asd.support.files import digest, locked, write_atomically
 from dcase_asd.support.progress import Progress
 from dcase_asd.workspace.packs import DamagedPack, Pack, open_matrices, packs_in, write_pack
 
@@ -18,6 +18,7 @@ Kind = Literal["features", "embeddings", "networks"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _DESCRIPTION = "about.txt"
+_EXTRA = ".extra"
 _LONGEST_DESCRIPTION = 200
 _DIGEST_LENGTH = 32  # a clip's key starts with the digest of its recording
 
@@ -68,6 +69,17 @@ class Cache:
                     self.discard(damaged.pack.path)
                     packs.remove(damaged.pack)
 
+    def read_extra(self, folder: Path, name: str) -> bytes | None:
+        """Something small that lies beside the packs. None if it is missing or damaged."""
+        with suppress(FileNotFoundError):
+            checksum, _, content = (folder / f"{name}{_EXTRA}").read_bytes().partition(b"\n")
+            return content if checksum == digest(content).encode() else None
+        return None
+
+    def write_extra(self, folder: Path, name: str, content: bytes) -> None:
+        with locked(folder, f"the same {folder.parent.name}", self.progress):
+            write_atomically(folder / f"{name}{_EXTRA}", f"{digest(content)}\n".encode() + content)
+
     def discard(self, file: Path) -> None:
         """The caller holds the folder's lock."""
         self.progress.note(f"{file} is damaged, so its content is computed again.")
@@ -97,7 +109,7 @@ class Cache:
         with locked(folder, f"the cached {entry.kind}", self.progress):
             kept = {pack.path for pack in packs_in(folder) if any(key[:_DIGEST_LENGTH] in keeping for key in pack.keys)}
             for file in _files(folder):
-                if file not in kept and not (kept and file.name == _DESCRIPTION):
+                if file not in kept and not (kept and file.name.endswith((_DESCRIPTION, _EXTRA))):
                     file.unlink()
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -52,13 +51,11 @@ class ClipStages:
     def filters(self, features: Features) -> dict[str, Array]:
         """The weights of their mel banks, by name. Building them takes librosa, and importing that takes a second."""
         assert self.cache, "only training needs them"
-        found = {}
+        folder, found = self.cache.folder("features", fingerprint(features.identity())), {}
         for bank in features.mel_banks():
-            folder = self.cache.folder("features", fingerprint("mel filters", bank.name))
-            compute = partial(lambda own, _: [features.filters(own).weights], bank)
-            found[bank.name] = np.array(
-                self.cache.matrices(folder, f"mel filters {bank.name}", ["filters"], compute)[0]
-            )
+            if (content := self.cache.read_extra(folder, bank.name)) is None:
+                self.cache.write_extra(folder, bank.name, content := features.filters(bank).weights.tobytes())
+            found[bank.name] = np.frombuffer(content, np.float32).reshape(-1, bank.bands).copy()
         return found
 
     def profiles(self, features: Features, segments: Sequence[Segment]) -> list[Profile]:

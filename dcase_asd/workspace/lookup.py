@@ -57,12 +57,15 @@ class Lookup:
         return [run for run in self._all_runs if self.seed in (None, run.seed) and run.system.name in names]
 
     @cached_property
+    def runs_of_closest_system(self) -> list[Run]:
+        system = self._closest([run.system for run in self.runs], self._wanted) if self.runs else None
+        return [run for run in self.runs if run.system == system]
+
+    @cached_property
     def closest_run(self) -> Run | None:
         """Settings and a seed that were given to `train` need not be repeated. It says what it has chosen."""
-        if not self.runs:
+        if not (runs := self.runs_of_closest_system):
             return None
-        system = self._closest([run.system for run in self.runs], self._wanted)
-        runs = [run for run in self.runs if run.system == system]
         if len(runs) > 1 and runs[0].seed != 0:
             raise UserError(f"Several runs fit: {listing(map(_address, runs), 20)}. Choose one with --recipe.")
         if len(self.runs) > 1 or (runs[0].seed and self.seed is None):

@@ -1,16 +1,20 @@
 """The page's charts, captions and pictures, one by one."""
 
+import re
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from dcase_asd import report, run
 from dcase_asd.challenge.editions import Group, Section
 from dcase_asd.challenge.ground_truth import Label
 from dcase_asd.detection.table import Row
 from dcase_asd.detection.thresholds import Threshold, decide
 from dcase_asd.evaluation.official import labelled_scores
 from dcase_asd.evaluation.report import spectrograms
+from dcase_asd.evaluation.report.axes import Axis
 from dcase_asd.evaluation.report.charts import distribution_chart, learning_chart, roc_chart
 from dcase_asd.evaluation.report.embedding_maps import principal_components
 from dcase_asd.evaluation.report.examples import example_rows, worst_mistakes
@@ -18,6 +22,7 @@ from dcase_asd.evaluation.report.judged import JudgedFile
 from dcase_asd.evaluation.report.media import Sound, media_of
 from dcase_asd.networks.training.settings import Epoch
 from dcase_asd.support.progress import SILENT
+from tests.evaluation.made_up import write_system
 from tests.helpers import tone, write_audio
 
 
@@ -73,7 +78,7 @@ def test_a_clip_without_a_verdict_is_not_said_to_be_below_the_threshold():
 def test_the_operating_point_is_where_the_decisions_lie():
     chart = roc_chart("fan", {0: ("one", judged([1, 2, 3, 9], [2.5, 8], limit(5)).clips)})
     assert chart.marks[-1].name == "one: 25.0 % false alarms, 50.0 % of the faults found"
-    assert chart.marks[-1].path == f"M{chart.x.length // 4} {chart.height // 2}h0"
+    assert chart.marks[-1].path.startswith(f"M{chart.x.length // 4} {chart.height // 2}m-4 0a4 4")
 
 
 @pytest.mark.parametrize("scores", [([0], [0]), ([1, 2, 3, 4, 5], [6, 1e30]), ([1e9], [1e9 + 1e-6])])
@@ -115,3 +120,41 @@ def test_the_map_separates_clusters_whatever_the_units_of_other_bands():
     points, shares = principal_components(embeddings)
     assert abs(np.sign(points[:20, 0]).sum() - np.sign(points[20:, 0]).sum()) == 40
     assert 1 > shares[0] > shares[1] > 0
+
+
+@pytest.mark.parametrize("values", [(0.99995, 0.99996), (-152_030, -151_990), (-152_000.01, -152_000), (1e-9, 3e-9)])
+def test_ticks_differ_and_have_room_for_their_text(values):
+    ticks = Axis.around("", values, 200).ticks()
+    assert len({text for _, text in ticks}) == len(ticks) > 1
+    assert all(after - before > 6.2 * len(text) for (before, text), (after, _) in pairwise(ticks))
+
+
+def test_the_page_says_where_a_system_is_clearly_ahead_and_marks_no_lead_that_is_noise():
+    write_system(
+        Path("systems/first"),
+        2023,
+        machines=["fan", "slider", "valve"],
+        skill={"fan": 3, "slider": 1, "valve": 0.5},
+        count=200,
+    )
+    write_system(
+        Path("systems/second"),
+        2023,
+        machines=["fan", "slider", "valve"],
+        skill={"fan": 0, "slider": 1.02, "valve": 1.5},
+        count=200,
+    )
+    page = report("systems").read_text("utf-8")
+    leads = page.partition('class="leads"')[2].partition("</table>")[0]
+    assert re.findall(r"(-?)\d+\.\d\d (clear|noise)", leads) == [("-", "clear"), ("", "noise"), ("", "clear")]
+    heat_map = page.partition('<table class="heat-map">')[2].partition("</table>")[0]
+    assert ["best" in cell for cell in heat_map.split("<td style")[1:]][1::4] == [False, False]
+    assert "best" in heat_map.split("<td style")[1]
+    radii = re.findall(r"operating-point[^>]*m-([\d.]+)", page)
+    assert len(set(radii[2:4])) == 2  # on the slider, where they lie at one place
+
+
+def test_learning_curves_follow_the_chosen_machine_types(tiny_data):
+    run("dense-ae", 2023, tiny_data(2023), epochs=1)
+    curves = report(machines=["fan"]).read_text("utf-8").partition('id="learning"')[2]
+    assert re.findall("<figcaption>(.*?)</figcaption>", curves) == ["fan"]

@@ -34,7 +34,7 @@ _SCORER = NearestNeighbour(
 
 def train_models(work: Work) -> None:
     """Bring every planned model up to date. The caller holds the run's lock."""
-    failures = train_missing_networks(work, [detector for plan in _missing(work) for detector in plan.detectors])
+    failures = train_missing_networks(work, [detector for plan in missing_models(work) for detector in plan.detectors])
     save_ready_models(work)
     if failures:
         raise UserError(bulleted(f"Some models of {work.run.name} failed; the others are kept.", failures))
@@ -42,7 +42,7 @@ def train_models(work: Work) -> None:
 
 def has_any_model(work: Work) -> bool:
     """Whether one of the planned models is there, or can be saved without training a network."""
-    missing = _missing(work)
+    missing = missing_models(work)
     return len(missing) < len(work.plan) or any(_is_ready(work, plan) for plan in missing)
 
 
@@ -55,7 +55,7 @@ def save_ready_models(work: Work) -> None:
 
 def ready_models(work: Work) -> Iterator[tuple[bytes, ModelStamp]]:
     """Fits the missing models that need no training of a network. Nothing is saved."""
-    for plan in _missing(work):
+    for plan in missing_models(work):
         if _is_ready(work, plan):
             detectors = [
                 join_parts([_fit_detector(work, part) for part in parts_of(work, one)]) for one in plan.detectors
@@ -77,7 +77,7 @@ def export_models(run: Run) -> None:
         run.save_model(model_bytes(run.record(model), read_arrays(model.path)), stamp)
 
 
-def _missing(work: Work) -> list[ModelPlan]:
+def missing_models(work: Work) -> list[ModelPlan]:
     saved = {(model.scope, model.sections) for model in work.run.current_models().values()}
     return [plan for plan in work.plan if (plan.scope, plan.sections) not in saved]
 

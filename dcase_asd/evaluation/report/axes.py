@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,12 @@ from numpy.typing import ArrayLike
 from dcase_asd.challenge.metrics import Floats
 
 Ticks = list[tuple[float, str]]  # each tick's pixel and text
+
+_LINE_HEIGHT, _DIGIT_WIDTH, _SPACE = 12, 7, 6  # pixels
+
+
+def text_width(text: str) -> int:
+    return _DIGIT_WIDTH * len(text)
 
 
 @dataclass(frozen=True)
@@ -30,8 +37,14 @@ class Axis:
         low, high = self._scaled([self.low, self.high])
         return np.round(((self._scaled(values) - low) / (high - low)).clip(0, 1) * self.length, 1)
 
-    def ticks(self) -> Ticks:
-        return [(float(self.place(value)), f"{value:g}") for value in self._round_values()]
+    def ticks(self, *, upright: bool = False) -> Ticks:
+        """Only as many as have room for their text."""
+        values = self._round_values()
+        ticks = [(float(self.place(value)), f"{value:.12g}") for value in values]
+        room = min((after[0] - before[0] for before, after in pairwise(ticks)), default=self.length)
+        needed = _LINE_HEIGHT if upright else max(text_width(text) for _, text in ticks) + _SPACE
+        every = math.ceil(needed / max(room, 1))
+        return ticks[(values.index(0) if 0 in values else 0) % every :: every]
 
     def _scaled(self, values: ArrayLike) -> Floats:
         return np.asarray(values, dtype=np.float64)

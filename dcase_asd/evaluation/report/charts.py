@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from dcase_asd.challenge.editions import Domain
 from dcase_asd.challenge.metrics import MAX_FALSE_POSITIVE_RATE, Floats, roc_curve
 from dcase_asd.evaluation.records import LabelledScores
-from dcase_asd.evaluation.report.axes import Axis, LogAxis, Ticks
+from dcase_asd.evaluation.report.axes import Axis, LogAxis, Ticks, text_width
 from dcase_asd.evaluation.report.judged import JudgedFile
 from dcase_asd.networks.training.settings import Epoch
 
 _MOST_POINTS = 400  # in one line, row of dots or map; more cannot be told apart
 _ROW_HEIGHT = 22
+_RADIUS, _RIM = 4.0, 2.5  # of an operating point, and what must show of it around those that lie on top
 
 
 class Mark(NamedTuple):
@@ -67,8 +68,10 @@ def roc_chart(title: str, systems: Mapping[int, tuple[str, LabelledScores]]) -> 
         if clips.decisions is not None:
             rate, recall = (100 * clips.decisions[chosen].mean() for chosen in (~clips.anomalous, clips.anomalous))
             text = f"{name}: {rate:.1f} % false alarms, {recall:.1f} % of the faults found"
-            points.append(Mark(f"operating-point system-{place}", text, _line(x.place([rate]), y.place([recall]))))
-    return Chart(title, x, y.length, y.label, y.ticks(), marks + points)
+            points.append((f"operating-point system-{place}", text, complex(x.place(rate), y.place(recall))))
+    radii = _radii_that_show([centre for *_, centre in points])
+    marks += [Mark(style, text, _disc(at, radius)) for (style, text, at), radius in zip(points, radii, strict=True)]
+    return Chart(title, x, y.length, y.label, y.ticks(upright=True), marks)
 
 
 def distribution_chart(title: str, files: Sequence[JudgedFile]) -> Chart:
@@ -93,7 +96,7 @@ def distribution_chart(title: str, files: Sequence[JudgedFile]) -> Chart:
             Mark(f"dots {_label(row.anomalous)}", f"{row.name}: {len(rows[row])} clips", _dots(places, heights))
         )
         if row.threshold is not None:
-            name = f"{row.judged_as} threshold {row.threshold:.4g}".strip()
+            name = f"{row.judged_as} threshold {row.threshold:.7g}".strip()
             marks.append(Mark("threshold", name, f"M{x.place(row.threshold):g} {middle - 11:g}v{_ROW_HEIGHT}"))
     return Chart(title, x, height, "", ticks, marks, left=124)
 
@@ -108,7 +111,7 @@ def map_chart(title: str, points: Floats, kinds: Sequence[tuple[Domain | None, b
         xs, ys = x.place(own[:, 0]), y.place(own[:, 1])
         style, path = ("crosses", _crosses(xs, ys)) if domain == "target" else ("dots", _dots(xs, ys))
         marks.append(Mark(f"{style} {label}", f"{domain or ''} {label}: {len(own)} clips".strip(), path))
-    return Chart(title, x, y.length, y.label, y.ticks(), marks)
+    return _with_y_axis(title, x, y, marks)
 
 
 def learning_chart(title: str, history: Sequence[Epoch]) -> Chart:
@@ -121,12 +124,33 @@ def learning_chart(title: str, history: Sequence[Epoch]) -> Chart:
     y = LogAxis.around("loss, log scale", values, 110) if values.min() > 0 else Axis.around("loss", values, 110)
     epochs = thinned(x.place(np.arange(1, len(history) + 1)))
     marks = [Mark(f"line {name}", name, _line(epochs, thinned(y.place(loss)))) for name, loss in losses.items()]
-    return Chart(title, x, y.length, y.label, y.ticks(), marks, left=56)
+    return _with_y_axis(title, x, y, marks)
 
 
 def thinned(values: NDArray[Any]) -> NDArray[Any]:
     """Evenly spaced ones, the first and the last included."""
     return values[np.linspace(0, len(values) - 1, min(len(values), _MOST_POINTS)).round().astype(int)]
+
+
+def _with_y_axis(title: str, x: Axis, y: Axis, marks: list[Mark]) -> Chart:
+    ticks = y.ticks(upright=True)
+    return Chart(
+        title, x, y.length, y.label, ticks, marks, left=max(46, 22 + max(text_width(text) for _, text in ticks))
+    )
+
+
+def _radii_that_show(centres: Sequence[complex]) -> list[float]:
+    """For discs in the order of drawing. Each is large enough to show beyond all that are drawn over it."""
+    radii: list[float] = []
+    for centre in reversed(centres):
+        on_top = zip(reversed(centres), radii, strict=False)
+        radii.append(max([_RADIUS, *(radius + _RIM for other, radius in on_top if abs(other - centre) < radius)]))
+    return radii[::-1]
+
+
+def _disc(centre: complex, radius: float) -> str:
+    half = f"a{radius:g} {radius:g} 0 1 0"
+    return f"M{centre.real:g} {centre.imag:g}m-{radius:g} 0{half} {2 * radius:g} 0{half} -{2 * radius:g} 0"
 
 
 def _row_of(file: JudgedFile, clip: int) -> _Row:

@@ -1,6 +1,6 @@
 """What the page shows of one system besides its figures. All of it is of the system's first seed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple
 
@@ -55,12 +55,13 @@ def system_detail(
         examples = example_rows(files, mistakes, run.dataset if run else None, part)
         own_maps = maps.of_machine(files) if maps else _NO_MAPS_FROM_OUTSIDE
         machines[machine] = MachineDetail(files, distributions, own_maps, examples)
-    return SystemDetail(place, system, mistakes, machines, list(_learning_charts(by_scope)))
+    return SystemDetail(place, system, mistakes, machines, list(_learning_charts(by_scope, system.machines)))
 
 
-def _learning_charts(models: Mapping[Scope, AnyRecord]) -> Iterator[Chart]:
+def _learning_charts(models: Mapping[Scope, AnyRecord], machines: Collection[str]) -> Iterator[Chart]:
+    """Of the networks that score one of these machine types."""
     for scope, model in models.items():
         for number, detector in enumerate(model.detectors, 1):
             name = scope.name if isinstance(model, DetectorRecord) else f"{scope.name}, member {number}"
-            if detector.history:
+            if detector.history and any(section.machine in machines for section in detector.thresholds):
                 yield learning_chart(name, detector.history)

@@ -9,7 +9,6 @@ from dcase_asd.challenge.editions import Part, Section
 from dcase_asd.data.dataset import Dataset
 from dcase_asd.evaluation.report.judged import JudgedFile
 from dcase_asd.evaluation.report.media import Sound
-from dcase_asd.evaluation.tables import percent
 
 
 class Mistake(NamedTuple):
@@ -51,21 +50,39 @@ def example_rows(files: Sequence[JudgedFile], count: int, dataset: Dataset | Non
 
 def _caption(mistake: Mistake) -> tuple[str, str, str]:
     """The heading, its style and the remark. Only a decision can be a miss or a false alarm."""
-    clips, share = mistake.file.clips, percent(mistake.outranked, 0)
+    clips = mistake.file.clips
+    others = int((clips.anomalous != clips.anomalous[mistake.clip]).sum())
+    count = round(mistake.outranked * others)
     style = "anomalous" if clips.anomalous[mistake.clip] else "normal"
     if cause := mistake.file.no_verdict.get(clips.names[mistake.clip]):
         return f"{style.capitalize()} clip without a verdict", style, cause
     if style == "anomalous":
         heading = "Fault with a low score" if clips.decisions is None else "Missed fault"
-        return heading, style, f"below {share} % of the normal clips"
+        return (
+            heading,
+            style,
+            (
+                f"below {count} of the {others} normal clips"
+                if count
+                else "no normal clip scores higher, but it raised no alarm"
+            ),
+        )
     heading = "Normal clip with a high score" if clips.decisions is None else "False alarm"
-    return heading, style, f"above {share} % of the anomalous clips"
+    return (
+        heading,
+        style,
+        (
+            f"above {count} of the {others} anomalous clips"
+            if count
+            else "no anomalous clip scores lower, but it raised an alarm"
+        ),
+    )
 
 
 def _score_text(file: JudgedFile, clip: int) -> str:
     score, threshold = float(file.clips.scores[clip]), file.threshold_value(clip)
     if threshold is None:
-        return f"score {score:.4g}"
+        return f"score {score:.7g}"
     digits = next((digits for digits in range(4, 10) if f"{score:.{digits}g}" != f"{threshold:.{digits}g}"), 4)
     whose = f"{domain} threshold" if (domain := file.threshold_domain(clip)) else "threshold"
     return f"score {score:.{digits}g}, {whose} {threshold:.{digits}g}"

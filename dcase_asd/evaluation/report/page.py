@@ -14,6 +14,7 @@ from dcase_asd.evaluation.report.axes import Axis
 from dcase_asd.evaluation.report.charts import Chart, roc_chart
 from dcase_asd.evaluation.report.details import SystemDetail, system_detail
 from dcase_asd.evaluation.report.media import Sound, media_of
+from dcase_asd.evaluation.text_tables import CORRECTION, TextTable, percent
 from dcase_asd.support.progress import Progress
 from dcase_asd.workspace.cache import ReadOnlyCache
 
@@ -26,7 +27,7 @@ class MachinePart(NamedTuple):
     """The part of the page under one machine type."""
 
     name: str
-    sections: tables.TextTable
+    sections: TextTable
     roc_charts: list[Chart]
     systems: list[SystemDetail]
 
@@ -51,7 +52,9 @@ def render_page(board: Leaderboard, cache: ReadOnlyCache, progress: Progress) ->
     places = list(enumerate(board.systems))
     scores = [Bar.of(f"system-{place}", system.official_score, system.interval) for place, system in places]
     scores += [Bar.of("published", published.official_score) for published in board.published]
-    leads = [Bar.of(f"system-{place}", s.lead.difference, s.lead.interval) for place, s in places if s.lead]
+    leads = [
+        Bar.of(f"system-{place}", one.difference, one.interval) for place, one in tables.shown_leads(board).items()
+    ]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("dcase_asd.evaluation.report"),
         autoescape=True,
@@ -59,7 +62,7 @@ def render_page(board: Leaderboard, cache: ReadOnlyCache, progress: Progress) ->
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["percent"] = tables.percent
+    environment.filters["percent"] = percent
     return environment.get_template("page.html").render(
         board=board,
         title=tables.title(board.test_set),
@@ -70,13 +73,26 @@ def render_page(board: Leaderboard, cache: ReadOnlyCache, progress: Progress) ->
         lead_tables=list(tables.lead_tables(board)),
         lead_bars=leads,
         lead_axis=_axis_for([*leads, Bar.of("", 0)]),
-        comparison_tables=list(tables.comparison_tables(board)),
+        comparison_tables=list(_comparison_tables(board)),
+        machine_lead_tables=list(tables.machine_lead_tables(board)),
+        correction=CORRECTION,
         footnotes=list(tables.footnotes(board)),
         details=details,
         machines=[_machine_part(board.test_set, name, details) for name in names],
         media=media_of(_sounds(details), progress),
         colours=spectrograms.COLOURS,
     )
+
+
+def _comparison_tables(board: Leaderboard) -> Iterator[TextTable]:
+    """Only a clear winner is marked."""
+
+    def is_clear(row: int, column: str) -> bool:
+        system = board.systems[row]
+        return tables.is_clearly_best(board, system, column if column in system.machines else None)
+
+    for table in tables.comparison_tables(board, digits=2):
+        yield table._replace(marked=frozenset(cell for cell in table.marked if is_clear(*cell)))
 
 
 def _mistakes_to_show(systems: int, machines: int) -> list[int]:
