@@ -46,7 +46,11 @@ def evaluate(request: ExportRequest) -> Results:
         raise UserError("--ground-truth is given more than once, for one edition. Keep one.")
     shared = {field.name: getattr(request, field.name) for field in fields(EvaluationRequest)}
     single = replace(EvaluationRequest(**shared), ground_truth=truths[0] if truths and not request.years else None)
-    results = main_table_for(single, request.years, truths) if request.years else leaderboard_for(single)
+    results: Results
+    if request.years:
+        results = main_table_for(single, request.years, truths, with_decisions=bool(request.result_csv))
+    else:
+        results = leaderboard_for(single)
     write_exports(results, request.exports, request.progress, by_machine=request.by_machine)
     if request.result_csv:
         boards = (

@@ -48,23 +48,23 @@ class EvaluationRequest:
 
     @cached_property
     def store(self) -> Workspace:
-        return Workspace(self.workspace)
+        return Workspace(self.workspace, trusts_times=True)
 
     @property
     def outside(self) -> list[Path]:
         return as_paths(self.paths)
 
 
-def leaderboard_for(request: EvaluationRequest) -> Leaderboard:
+def leaderboard_for(request: EvaluationRequest, with_decisions: bool = True) -> Leaderboard:
     if request.outside:
-        return with_leads_against(_evaluate_outside_systems(request), request)
+        return with_leads_against(_evaluate_outside_systems(request, with_decisions), request)
     dataset = request.store.dataset_to_evaluate(request.year)
     if request.edition:
         dataset = replace(dataset, rules=read_edition(Path(request.edition), dataset.name))
     runs = _chosen_runs(request, dataset)
     if request.recipes and request.against:
         runs = distinct_runs([*runs, *runs_of_closest(request.store, dataset, request.against)])
-    return with_leads_against(evaluate_runs(request, dataset, runs), request)
+    return with_leads_against(evaluate_runs(request, dataset, runs, with_decisions), request)
 
 
 def with_leads_against(board: Leaderboard, request: EvaluationRequest) -> Leaderboard:
@@ -90,7 +90,9 @@ def distinct_runs(runs: Sequence[Run]) -> list[Run]:
     return list({run.folder: run for run in runs}.values())
 
 
-def evaluate_runs(request: EvaluationRequest, dataset: Dataset, runs: Sequence[Run]) -> Leaderboard:
+def evaluate_runs(
+    request: EvaluationRequest, dataset: Dataset, runs: Sequence[Run], with_decisions: bool = True
+) -> Leaderboard:
     if not runs:
         raise NothingToEvaluate(
             f"No system is trained for {dataset.name}. Run: dcase-asd run --recipe RECIPE --year {dataset.name}"
@@ -113,7 +115,7 @@ def evaluate_runs(request: EvaluationRequest, dataset: Dataset, runs: Sequence[R
         )
     groups = [group for group in dataset.test_clips(part) if group.machine in chosen]
     test_set = TestSet(dataset.name, dataset.rules, part, tuple(groups), labels_from, dataset.synthetic)
-    evaluator = Evaluator(dataset.rules, truth)
+    evaluator = Evaluator(dataset.rules, truth, with_decisions)
     results, notes = results_of_runs(runs, test_set, evaluator)
     development_clips = [clip for group in groups for clip in dataset.test_clips("dev").get(group, ())]
     if unlabelled := sum(clip.anomalous is None for clip in development_clips):
@@ -121,7 +123,7 @@ def evaluate_runs(request: EvaluationRequest, dataset: Dataset, runs: Sequence[R
     return rank_systems(test_set, results, [*notes, *evaluator.notes()], intervals=request.intervals)
 
 
-def _evaluate_outside_systems(request: EvaluationRequest) -> Leaderboard:
+def _evaluate_outside_systems(request: EvaluationRequest, with_decisions: bool) -> Leaderboard:
     store = request.store
     with ExitStack() as open_zips:
         found = find_runs(request.outside, store.editions(request.year, request.edition), open_zips)
@@ -138,7 +140,7 @@ def _evaluate_outside_systems(request: EvaluationRequest) -> Leaderboard:
             raise UserError(f"The score files may be of {either(editions)}. Choose one with --year.")
         truth = _evaluation_truth(request, editions[0]) if part == "eval" else None
         test_set = outside_test_set(editions, outside, truth, request.machines)
-        evaluator = Evaluator(test_set.rules, truth)
+        evaluator = Evaluator(test_set.rules, truth, with_decisions)
         results, outside_notes = results_of_outside_runs(outside, test_set, evaluator, request.progress)
     if request.recipes:
         runs = _chosen_runs(request, store.dataset_to_evaluate(test_set.name))

@@ -27,6 +27,7 @@ class Boards:
     """Gathers them test set by test set. One that cannot be evaluated leaves a gap or a note, and spares the others."""
 
     request: EvaluationRequest
+    with_decisions: bool = False  # the table shows none, and reading them takes a quarter of the time
     columns: list[Column] = field(default_factory=list)
     boards: dict[Column, Leaderboard] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -40,9 +41,8 @@ class Boards:
             ]
             truth = truth or next((folder for folder in usual if folder.is_dir()), None)
             request = self._for(dataset.name, part, truth if part == "eval" else None)
-            self.add(
-                Column(dataset.name, part), lambda: evaluate_runs(replace(request, machines=machines), dataset, runs)
-            )
+            request = replace(request, machines=machines)
+            self.add(Column(dataset.name, part), partial(evaluate_runs, request, dataset, runs, self.with_decisions))
             # A gap, so that no mean passes for one over all the editions.
             if Column(dataset.name, part) not in self.columns and part == (self.request.part or "dev"):
                 self.columns.append(Column(dataset.name, part))
@@ -50,7 +50,7 @@ class Boards:
     def add_files(self, year: str, paths: Sequence[Path], truth: Path | None) -> None:
         for part in [self.request.part] if self.request.part else PARTS:
             request = replace(self._for(year, part, truth if part == "eval" else None), paths=paths)
-            self.add(Column(year, part), partial(leaderboard_for, request))
+            self.add(Column(year, part), partial(leaderboard_for, request, self.with_decisions))
 
     def add(self, column: Column, evaluate: Callable[[], Leaderboard]) -> None:
         try:
@@ -76,8 +76,10 @@ class Boards:
         return [one.dataset for one in self.columns].index(column.dataset), column.part == "eval"
 
 
-def main_table_for(request: EvaluationRequest, years: Sequence[int | str], truths: Sequence[Path]) -> MainTable:
-    names, gathered = list(dict.fromkeys(map(str, years))), Boards(request)
+def main_table_for(
+    request: EvaluationRequest, years: Sequence[int | str], truths: Sequence[Path], with_decisions: bool
+) -> MainTable:
+    names, gathered = list(dict.fromkeys(map(str, years))), Boards(request, with_decisions)
     if request.edition:
         raise UserError("--edition goes with one --year. For several, prepare that year's data with it.")
     truth = truth_by_year(truths, names)

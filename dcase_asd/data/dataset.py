@@ -194,8 +194,15 @@ class Dataset:
         return fingerprint(own, others) if others else own
 
     def training_fingerprint(self, scope: Scope, inputs: Inputs) -> str:
-        extra = [clip for clip in self.supplemental if scope.holds(clip)] if inputs.supplemental else []
-        return self.fingerprint([*self.training_clips(scope), *extra], inputs)
+        if (scope, inputs) not in self._fingerprints:
+            extra = [clip for clip in self.supplemental if scope.holds(clip)] if inputs.supplemental else []
+            self._fingerprints[scope, inputs] = self.fingerprint([*self.training_clips(scope), *extra], inputs)
+        return self._fingerprints[scope, inputs]
+
+    def test_fingerprint(self, part: Part, group: Group, inputs: Inputs) -> str:
+        if (part, group, inputs) not in self._fingerprints:
+            self._fingerprints[part, group, inputs] = self.fingerprint(self.test_clips(part)[group], inputs)
+        return self._fingerprints[part, group, inputs]
 
     def require_files(self) -> None:
         for folder in self.folders:
@@ -209,7 +216,8 @@ class Dataset:
         return self.rules.group(clip.machine, clip.section, clip.domain)
 
     def training_clips(self, scope: Scope) -> list[Clip]:
-        return [clip for clip in self.clips if clip.split == "train" and scope.holds(clip)]
+        near = self._clips_by_machine.get(scope.machine, ()) if scope.machine else self.clips
+        return [clip for clip in near if clip.split == "train" and scope.holds(clip)]
 
     def supplemental_clips(self, scope: Scope, kind: Split) -> list[Clip]:
         return [clip for clip in self.supplemental if clip.split == kind and scope.holds(clip)]
@@ -219,6 +227,18 @@ class Dataset:
 
     def score_files(self) -> list[tuple[Part, Group]]:
         return [(part, group) for part in PARTS for group in self.test_clips(part)]
+
+    @cached_property
+    def _fingerprints(self) -> dict[object, str]:
+        """Every run asks for the same few."""
+        return {}
+
+    @cached_property
+    def _clips_by_machine(self) -> dict[str, list[Clip]]:
+        machines: dict[str, list[Clip]] = {}
+        for clip in self.clips:
+            machines.setdefault(clip.machine, []).append(clip)
+        return machines
 
     @cached_property
     def _test_clips(self) -> dict[Part, dict[Group, list[Clip]]]:

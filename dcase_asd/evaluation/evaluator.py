@@ -19,6 +19,7 @@ class Evaluator:
 
     rules: Rules
     truth: GroundTruth | None  # None takes the labels from the rows' own names
+    with_decisions: bool = True
     _without_labels: set[Group] = field(default_factory=set)
     _of_one_class: set[Group] = field(default_factory=set)
 
@@ -42,7 +43,9 @@ class Evaluator:
             self._without_labels.add(group)
             return None
         scores: Mapping[str, float] = read_scores(score_file)
-        decisions: Mapping[str, bool] | None = read_decisions(decision_file) if decision_file else None
+        decisions: Mapping[str, bool] | None = (
+            read_decisions(decision_file) if decision_file and self.with_decisions else None
+        )
         labels, aliases, origin = self._labels(group, scores, score_file)
         if self.rules.has_official_names:  # a user's own test clips need not all have labels
             scores = under_true_names(scores, labels, aliases, score_file, origin)

@@ -29,7 +29,7 @@ def results_of_runs(
     results: dict[str, list[RunResult]] = {}
     notes = []
     for run in runs:
-        files = run.files(test_set.part)
+        files = run.files(test_set.part, with_decisions=evaluator.with_decisions)
         scores = {group: path for group, path in files.scores.items() if group in test_set.groups}
         results.setdefault(run.system.name, []).append(
             RunResult(run.seed, evaluator.sections(scores, files.decisions), run)

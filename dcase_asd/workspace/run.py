@@ -50,6 +50,7 @@ class RunFiles:
 @dataclass(frozen=True)
 class Stamps:
     folder: Path
+    trusts_times: bool = False  # a model that has not been touched since its stamp was written is not read
 
     def save(self, path: Path, content: bytes, made_from: str, **details: ModelStamp | ClipNotes) -> None:
         write_atomically(path, content)
@@ -60,7 +61,10 @@ class Stamps:
         """None if the file is missing, or is not the one that was saved."""
         try:
             stamp = Stamp.model_validate_json(self._stamp_path(path).read_bytes())
-            return stamp if stamp.digest == remembered_digest(path) else None
+            is_untouched = (
+                self.trusts_times and stamp.model and _last_change(path) < self._stamp_path(path).stat().st_mtime_ns
+            )
+            return stamp if is_untouched or stamp.digest == remembered_digest(path) else None
         except (FileNotFoundError, ValueError):
             return None
 
@@ -71,6 +75,11 @@ class Stamps:
     def _stamp_path(self, path: Path) -> Path:
         # Named by a digest, so that only real score files match anomaly_score_*.
         return self.folder / f"{fingerprint(path.parent.name, path.name)}.json"
+
+
+def _last_change(path: Path) -> int:
+    """Moving a file into place keeps its time of modification, but not the other."""
+    return max((status := path.stat()).st_mtime_ns, status.st_ctime_ns)
 
 
 @dataclass(frozen=True)
@@ -165,13 +174,13 @@ class Run:
     def csv_path(self, kind: FileKind, part: Part, group: Group) -> Path:
         return self.folder / part / file_name(kind, self.dataset.rules, group)
 
-    def files(self, part: Part) -> RunFiles:
+    def files(self, part: Part, *, with_decisions: bool = True) -> RunFiles:
         files, models = RunFiles({}, {}, []), self.current_models()
         for group in self.dataset.test_clips(part):
             path, model = self.csv_path("anomaly_score", part, group), models.get(Section.of(group))
             if model and self.has_csv("anomaly_score", part, group, model):
                 files.scores[group] = path
-                if self.has_csv("decision_result", part, group, model):
+                if with_decisions and self.has_csv("decision_result", part, group, model):
                     files.decisions[group] = self.csv_path("decision_result", part, group)
             elif path.exists():
                 files.stale.append(group)
@@ -231,17 +240,16 @@ class Run:
 
     def made_from(self, scope: Scope, sections: Sequence[Section]) -> str | None:
         """The fingerprint of all that such a model is fitted on, as it is now. None if a member is gone."""
-        if scope not in self._fingerprints:
-            self._fingerprints[scope] = self.dataset.training_fingerprint(scope, self.system.inputs)
+        own = self.dataset.training_fingerprint(scope, self.system.inputs)
         others: list[object] = []
         if self.system.finished_members:
             if (states := self._member_states) is None:
                 return None
-            others += [self.system.identity, [[own.get(section) for section in sections] for own in states]]
+            others += [self.system.identity, [[state.get(section) for section in sections] for state in states]]
         if self.system.reads_test_clips:
             clips = [clip for clip in self.dataset.clips if clip.split == "test" and Section.of(clip) in sections]
             others += [self.dataset.fingerprint(clips, self.system.inputs), [clip.anomalous for clip in clips]]
-        return fingerprint(self._fingerprints[scope], others) if others else self._fingerprints[scope]
+        return fingerprint(own, others) if others else own
 
     @cached_property
     def _member_states(self) -> list[dict[Section, str]] | None:
@@ -260,15 +268,11 @@ class Run:
 
     @cached_property
     def _stamps(self) -> Stamps:
-        return Stamps(self.folder / "stamps")
-
-    @cached_property
-    def _fingerprints(self) -> dict[Scope, str]:
-        return {}
+        return Stamps(self.folder / "stamps", self.store.trusts_times)
 
     def _csv_key(self, kind: FileKind, part: Part, group: Group, model: SavedModel) -> str:
         """Scores follow from the clips and the model without its thresholds. Decisions follow from the whole model."""
-        clips = self.dataset.fingerprint(self.dataset.test_clips(part)[group], self.system.inputs)
+        clips = self.dataset.test_fingerprint(part, group, self.system.inputs)
         return fingerprint(model.scores_key if kind == "anomaly_score" else model.digest, clips)
 
     def _saved_model(self, path: Path) -> SavedModel | None:

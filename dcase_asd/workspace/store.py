@@ -33,7 +33,9 @@ WorkspaceLike = str | os.PathLike[str] | None
 class Workspace:
     """Opening one creates nothing; the first write does."""
 
-    def __init__(self, folder: WorkspaceLike = None) -> None:
+    def __init__(self, folder: WorkspaceLike = None, *, trusts_times: bool = False) -> None:
+        """:param trusts_times: for evaluating, which should not read gigabytes of models that it does not use."""
+        self.trusts_times = trusts_times
         self.folder = Path(folder or os.environ.get(ENVIRONMENT_VARIABLE) or DEFAULT_FOLDER)
         self._marker = self.folder / WORKSPACE_MARKER
         self._label_tables: dict[str, dict[str, str]] = {}  # by digest

@@ -1,4 +1,6 @@
+import os
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from dcase_asd.data.synthetic import generate
 from dcase_asd.evaluation.records import NothingToEvaluate
 from dcase_asd.evaluation.workspace_runs import development_results
 from dcase_asd.support.errors import UserError
+from dcase_asd.support.files import file_digest
 
 
 def decided(**options):
@@ -106,4 +109,19 @@ def test_own_recordings_are_judged_by_the_clips_that_have_labels():
 def test_test_clips_without_known_faults_get_decisions_and_an_explanation(folder, cause):
     assert own_recordings(train=12, **{folder: 3}).files("dev").decisions
     with pytest.raises(NothingToEvaluate, match=cause):
+        evaluate()
+
+
+def test_a_model_is_read_only_if_it_has_been_touched_and_then_a_change_is_noticed(tiny_data, monkeypatch):
+    model = next(run("twfr-gmm", 2023, tiny_data(2023, machines=["fan"])).run.folder.glob("models/*"))
+    os.utime(model, (0, 0))  # as a copy that keeps its times
+    for stamp in model.parent.parent.glob("stamps/*"):
+        os.utime(stamp, ns=(model.stat().st_ctime_ns + 1,) * 2)
+    with monkeypatch.context() as patch:
+        patch.setattr("dcase_asd.workspace.run.remembered_digest", lambda path: path != model and file_digest(path))
+        assert evaluate().systems
+    time.sleep(0.02)  # file times are coarse
+    model.write_bytes(model.read_bytes()[:-1] + b"x")
+    os.utime(model, (0, 0))
+    with pytest.raises(UserError, match="out of date"):
         evaluate()
