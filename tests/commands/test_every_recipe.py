@@ -77,7 +77,7 @@ DETECTING |= {"dense-ae-mahalanobis": DETECTING["dense-ae"], "deep-svdd": DETECT
 _LORA = ["network.frames=16000", "network.alpha=64", "training.warmup_steps=0", "training.mixup_share=0"]
 DETECTING["eat-lora"] = [*_LORA, "training.epochs=10", "training.learning_rate=0.003"]
 DETECTING["eat-full"] = [
-    *("network.frames=16000", "training.epochs=10", "training.batch_size=16", "training.learning_rate=0.002")
+    *("network.frames=16000", "training.epochs=20", "training.batch_size=16", "training.learning_rate=0.002")
 ]
 DETECTING["beats-lora"] = [
     *(*_LORA, "network.adapt=[fc1,fc2]", "training.epochs=20", "training.batch_size=16"),
