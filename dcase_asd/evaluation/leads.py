@@ -9,12 +9,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import NormalDist, fmean, harmonic_mean, variance
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from dcase_asd.challenge.metrics import Floats
 from dcase_asd.evaluation.records import ERROR_RATE, Interval, Lead, SystemResult
 
 Key = TypeVar("Key")
 
 _LEAST_SCORE = 1e-12
+_NORMAL_REACH = NormalDist().inv_cdf(1 - ERROR_RATE / 2)
 
 
 class Sample(NamedTuple):
@@ -31,24 +34,27 @@ class Sample(NamedTuple):
         return cls(system.machine_seed_scores[machine], system.draws.machines[machine])
 
 
+class _OverSeeds(NamedTuple):
+    variance: float  # of the mean
+    degrees: int  # of freedom
+    counted_twice: float  # seeds differ partly by how each fares on these very clips, which resampling shows too
+
+
 def lead(ours: Sequence[Sample], theirs: Sequence[Sample], over: str) -> Lead:
     """In the harmonic mean over test sets, of which each has a sample of both systems on the same resamples."""
-    (our_mean, our_weights), (their_mean, their_weights) = _mean_and_weights(ours), _mean_and_weights(theirs)
-    total, unsure = 0.0, 0.0
-    for pair in zip(zip(ours, our_weights, strict=True), zip(theirs, their_weights, strict=True), strict=True):
-        ahead, behind = (weight * sample.draws.mean(axis=0) for sample, weight in pair)
-        of_clips, of_seeds, counted_twice = float((ahead - behind).var()), 0.0, 0.0
-        for sample, weight in pair:
-            if (seeds := len(sample.scores)) > 1:
-                own = weight**2 * variance(sample.scores) / seeds
-                of_seeds, unsure = of_seeds + own, unsure + own**2 / (seeds - 1)
-                # Seeds differ partly by how each fares on these very clips, which resampling the clips shows too.
-                counted_twice += weight**2 * (sample.draws - sample.draws.mean(axis=0)).var(axis=1).mean() / (seeds - 1)
-        total += of_clips + max(of_seeds - counted_twice, 0)
+    (our_mean, ours), (their_mean, theirs) = _as_terms(ours), _as_terms(theirs)
+    of_clips = sum(map(_variance_over_clips, ours, theirs))
+    seeds = [_over_seeds(own) for own in (ours, theirs)]
+    of_seeds = sum(one.variance for one in seeds)
+    total = of_clips + max(of_seeds - sum(one.counted_twice for one in seeds), 0)
+    # Welch's degrees of freedom, but with the seeds' share doubled: a few seeds understate it more often than not.
+    unsure = sum((2 * one.variance) ** 2 / one.degrees for one in seeds)
+    degrees = (total + of_seeds) ** 2 / unsure if unsure else math.inf
     difference, error = our_mean - their_mean, max(math.sqrt(total), _LEAST_SCORE)
-    p_value, reach = _student(abs(difference) / error, total**2 / unsure if unsure else math.inf)
-    interval = Interval(max(difference - reach * error, -1), min(difference + reach * error, 1))
-    return Lead(over, difference, interval, p_value)
+    p_value, reach = _student(abs(difference) / error, degrees)
+    return Lead(
+        over, difference, Interval(max(difference - reach * error, -1), min(difference + reach * error, 1)), p_value
+    )
 
 
 def corrected(leads: Mapping[Key, Lead]) -> dict[Key, Lead]:
@@ -68,17 +74,43 @@ def leads_over(base: SystemResult, systems: Iterable[SystemResult], machine: str
     )
 
 
-def _mean_and_weights(samples: Sequence[Sample]) -> tuple[float, list[float]]:
-    """The harmonic mean, and how much it moves with each of its terms."""
+def _as_terms(samples: Sequence[Sample]) -> tuple[float, list[Sample]]:
+    """The harmonic mean, and each sample scaled by how much that mean moves with it."""
     scores = [max(fmean(sample.scores), _LEAST_SCORE) for sample in samples]
     mean = harmonic_mean(scores)
-    return mean, [(mean / score) ** 2 / len(scores) for score in scores]
+    weights = ((mean / score) ** 2 / len(scores) for score in scores)
+    return mean, [
+        Sample(np.multiply(one.scores, w).tolist(), w * one.draws) for one, w in zip(samples, weights, strict=True)
+    ]
+
+
+def _variance_over_clips(ours: Sample, theirs: Sample) -> float:
+    """Around the measured lead. With few clips the resamples reach further to one side, and that side counts."""
+    errors = ours.draws.mean(axis=0) - theirs.draws.mean(axis=0) - (fmean(ours.scores) - fmean(theirs.scores))
+    furthest = np.abs(np.quantile(errors, [ERROR_RATE / 2, 1 - ERROR_RATE / 2])).max()
+    return float(max(np.square(errors).mean(), (furthest / _NORMAL_REACH) ** 2))
+
+
+def _over_seeds(terms: Sequence[Sample]) -> _OverSeeds:
+    """A seed may be lucky on all test sets at once, as when they share its networks."""
+    several = [one for one in terms if len(one.scores) > 1]
+    if not several:
+        return _OverSeeds(0.0, 1, 0.0)
+    counts = [len(one.scores) for one in several]
+    if len(set(counts)) == 1:
+        own = variance(np.sum([one.scores for one in several], axis=0).tolist()) / counts[0]
+    else:  # they cannot be paired, so take the worst case
+        own = sum(math.sqrt(variance(one.scores) / len(one.scores)) for one in several) ** 2
+    on_these_clips = (
+        (one.draws - one.draws.mean(axis=0)).var(axis=1).mean() / (len(one.scores) - 1) for one in several
+    )
+    return _OverSeeds(own, min(counts) - 1, float(sum(on_these_clips)))
 
 
 def _student(size: float, degrees: float) -> tuple[float, float]:
     """The two-sided p-value of so many standard errors, and how many of them a 95 % interval reaches."""
     if degrees > 1e6:  # one seed each, which should not wait for SciPy
-        return math.erfc(size / math.sqrt(2)), NormalDist().inv_cdf(1 - ERROR_RATE / 2)
+        return math.erfc(size / math.sqrt(2)), _NORMAL_REACH
     from scipy import special
 
     return float(2 * special.stdtr(degrees, -size)), float(special.stdtrit(degrees, 1 - ERROR_RATE / 2))

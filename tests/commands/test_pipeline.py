@@ -235,8 +235,8 @@ def test_piped_output_is_plain_and_light_commands_leave_torch_alone(tiny_data, m
 @pytest.mark.parametrize(
     "arguments",
     [
-        "evaluate --year 2020 --year 2023",
-        "evaluate --year 2020 --name pump",
+        "report --year 2020 --year 2023",
+        "report --year 2020 --name pump",
         "run --recipe dense-ae --recipe=twfr-gmm",
         "train --seed 1 --seed 2",
         "predict a.wav --csv a.csv --csv b.csv",

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from dcase_asd import UserError, evaluate, package, prepare, run, validate
-from tests.helpers import modification_times
+from tests.helpers import is_log, modification_times
 
 RENAMED = {"fan": "Blender", "valveEmu": "gear_box", "Sander": "Lathe", "ToyDrone": "fridge"}
 EDITION_FILE = Path("dcase-workspace/data/2027/edition.yaml")
@@ -32,7 +32,7 @@ def test_it_goes_to_an_archive_in_stages_and_trains_nothing_twice(stages, cli, r
     assert all(words in said for words in ("dev: Blender, gear_box", "2 channel", "Assumed as in 2026", "edition.yaml"))
     first = run(recipe, epochs=1, settings=settings)
     assert "may not be the organisers'" in " ".join(first.leaderboard.notes)
-    finished = modification_times(first.run.folder)
+    finished = {path: time for path, time in modification_times(first.run.folder).items() if not is_log(path)}
     shutil.copytree(later, data / "eval_data", ignore=shutil.ignore_patterns("test"))
     assert list(run(recipe, epochs=1, settings=settings).run.dataset.rules.sections["eval"]) == ["Lathe", "fridge"]
     shutil.copytree(later, data / "eval_data", dirs_exist_ok=True)

@@ -78,14 +78,14 @@ def clear_leads(trials, *, systems=5, seeds=3, luck=0.1, gain=0.0, editions=2, f
     random, anomalous = np.random.default_rng([systems, seeds, round(100 * luck)]), np.arange(clips) >= clips / 2
     columns, outcomes = [records.Column(str(number), "dev") for number in range(editions)], []
     for _ in range(trials):
-        boards = {}
+        boards, of_seed = {}, random.normal(0, luck / 2**0.5, (systems, seeds))  # half of it holds in every edition
         for column in columns:
             # A clip is hard for all systems, for all seeds of one, or for one seed.
             shapes = [(files, clips), (systems, 1, files, clips), (systems, seeds, files, clips)]
             noise = sum(
                 random.normal(0, share**0.5, shape) for share, shape in zip((0.6, 0.2, 0.2), shapes, strict=True)
             )
-            skills = random.normal(1.2, luck, (systems, seeds)) + gain * (np.arange(systems) > 0)[:, None]
+            skills = random.normal(1.2 + of_seed, luck / 2**0.5) + gain * (np.arange(systems) > 0)[:, None]
             boards[column] = leaderboard(
                 dict(zip("abcdefghij", noise + skills[..., None, None] * anomalous, strict=False))
             )

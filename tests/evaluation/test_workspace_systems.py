@@ -113,7 +113,8 @@ def test_test_clips_without_known_faults_get_decisions_and_an_explanation(folder
 
 
 def test_a_model_is_read_only_if_it_has_been_touched_and_then_a_change_is_noticed(tiny_data, monkeypatch):
-    model = next(run("twfr-gmm", 2023, tiny_data(2023, machines=["fan"])).run.folder.glob("models/*"))
+    prepare(2023, tiny_data(2023, machines=["fan"]))
+    model = next(decided().folder.glob("models/*"))
     os.utime(model, (0, 0))  # as a copy that keeps its times
     for stamp in model.parent.parent.glob("stamps/*"):
         os.utime(stamp, ns=(model.stat().st_ctime_ns + 1,) * 2)

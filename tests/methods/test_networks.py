@@ -167,7 +167,7 @@ def test_the_multibranch_shapes_are_the_specified_ones():
 
 def test_sub_cluster_adacos_is_its_formula():
     head, embeddings, labels = (
-        SubClusterAdaCos(8, 3, 4, trainable=True),
+        SubClusterAdaCos(sub_clusters=4).build(8, 3),
         random(2, 8),
         torch.tensor([[1, 0, 0], [0, 0.3, 0.7]]),
     )
@@ -178,7 +178,7 @@ def test_sub_cluster_adacos_is_its_formula():
 
 
 def test_adacos_stays_finite_on_perfectly_separable_classes():
-    head, embeddings = SubClusterAdaCos(4, 4, 16, trainable=True), nn.Parameter(torch.eye(4))
+    head, embeddings = SubClusterAdaCos().build(4, 4), nn.Parameter(torch.eye(4))
     optimiser = torch.optim.SGD([embeddings, *head.parameters()], lr=1)
     for _ in range(1000):
         optimiser.zero_grad()
@@ -189,7 +189,8 @@ def test_adacos_stays_finite_on_perfectly_separable_classes():
 
 def test_exchanged_features_carry_their_donors_labels():
     identity = torch.eye(40)
-    embeddings, labels = exchange_features([identity] * 3, identity, torch.Generator().manual_seed(0))
+    torch.manual_seed(0)
+    embeddings, labels = exchange_features([identity] * 3, identity)
     untouched = labels[:, :40].sum(dim=1) == 1
     assert 10 < untouched.sum() < 30
     assert torch.equal(embeddings[:, :40], identity)
