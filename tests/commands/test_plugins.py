@@ -1,4 +1,6 @@
+import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -178,3 +180,24 @@ def test_a_module_that_a_notebook_reloads_makes_a_new_system(notebook):
     Path("gains.py").write_text("GAIN = 20")
     assert notebook() == "mine"  # it still runs the old code
     assert notebook("import importlib; importlib.reload(gains)") == "mine.v2"
+
+
+def test_a_notebooks_network_is_the_same_in_another_process_until_a_layer_or_a_dtype_changes():
+    pytest.importorskip("IPython")
+    cells = [
+        "import torch, dcase_asd as asd; from torch import nn\nlog = open('log.txt', 'w'); KIND = torch.float32",
+        "class Net(asd.Network):\n"
+        "    def __init__(self):\n        super().__init__()\n        self.layer = nn.Linear(4, 4, dtype=KIND)\n"
+        "    def score(self, batch):\n        log.write('scored')\n        return self.layer(batch.windows) * OFFSETS",
+        "class Spec(asd.NetworkSpec):\n    kind: str = 'net'\n    def build(self, shape):\n        return Net()",
+        "OFFSETS = torch.ones(4)",
+    ]
+    changes = ["pass", "KIND = torch.float64", cells[1].replace("4, 4", "4, 5"), "OFFSETS[0] = 2"]
+    script = (
+        "from IPython import InteractiveShell; shell = InteractiveShell()\n"
+        f"for cell in {cells}: shell.run_cell(cell, store_history=True).raise_error()\n"
+        f"for cell in {changes}: shell.run_cell(cell + '\\nprint(Spec().full_version()); log.flush()').raise_error()"
+    )
+    environment = os.environ | {"IPYTHONDIR": "ipython"}
+    first, second = (subprocess.check_output([sys.executable, "-c", script], env=environment).split() for _ in range(2))
+    assert (first, len(set(first))) == (second, 4)

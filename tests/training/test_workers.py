@@ -5,11 +5,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from dcase_asd.networks.training import side_by_side, workers
 from dcase_asd.networks.training.jobs import result_path
 from dcase_asd.networks.training.loop import Trainer
+from dcase_asd.support.errors import UserError
 from dcase_asd.support.progress import SILENT
 from tests.helpers import csv_bytes
 from tests.training.jobs import CPU, job
@@ -84,3 +86,18 @@ def test_jobs_that_take_turns_give_the_same_bytes_and_a_failure_spares_them(tmp_
     for seed in (0, 2, 3):
         list(Trainer(alone := job(tmp_path / f"alone{seed}", "lenet", seed), CPU).run())
         assert result_path(alone.folder).read_bytes() == result_path(jobs[seed].folder).read_bytes()
+
+
+def test_a_worker_that_dies_is_one_message(tmp_path, monkeypatch):
+    def killed(team):
+        if team.running:
+            for process in [*team._pool._processes.values()]:
+                psutil.Process(process.pid).kill()
+        return sum(one.result() for one in team._greetings)
+
+    monkeypatch.setattr(workers, "SECONDS_BEFORE_WORKERS", 0)
+    monkeypatch.setattr(workers._Team, "_ready", killed)
+    monkeypatch.setattr(side_by_side, "core_count", lambda: 2)
+    jobs = [job(tmp_path / str(seed), "lenet", seed) for seed in range(4)]
+    with pytest.raises(UserError, match="ended abruptly"):
+        side_by_side.train_networks(jobs, CPU, SILENT, planned=[one.spec for one in jobs])

@@ -34,6 +34,11 @@ def train_with_workers(jobs: Sequence[Job], session: Session, workers: int, thre
                     team.take_turn_here()
                 else:
                     team.look_after_workers(wait=True)
+        except futures.BrokenExecutor as error:
+            raise UserError(
+                "A training process ended abruptly, perhaps because the memory ran out. Lower the batch size, or the "
+                "cores in use with OMP_NUM_THREADS. Finished models are kept."
+            ) from error
         except Exception:
             with suppress(Exception):  # the first error is the one to tell
                 team.stop_workers()
@@ -133,11 +138,6 @@ class _Team:
             is_finished = turn.result()
         except TrainingFailedError as error:
             self._session.finish(job, str(error))
-        except futures.BrokenExecutor as error:
-            raise UserError(
-                "A training process ended abruptly, perhaps because the memory ran out. Lower the batch size, or the "
-                "cores in use with OMP_NUM_THREADS. Finished models are kept."
-            ) from error
         else:
             if is_finished:
                 self._session.finish(job, None)

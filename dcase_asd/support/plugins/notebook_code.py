@@ -69,7 +69,7 @@ class _Description:
             if value.__module__ != self.notebook:
                 return value.__qualname__, self.of(sys.modules.get(value.__module__))
             return self._class(value) if isinstance(value, type) else self._function(value)
-        if isinstance(value, np.ndarray) or hasattr(value, "detach"):
+        if isinstance(value, np.ndarray | getattr(sys.modules.get("torch"), "Tensor", np.ndarray)):
             array = value if isinstance(value, np.ndarray) else value.detach().cpu().double().numpy()
             return self.of(array.tolist()) if array.dtype == object else (array.shape, digest(array.tobytes()))
         return self.of(type(value)), self.of(_content(value, self.notebook))
@@ -117,7 +117,8 @@ def _content(value: Any, notebook: str) -> object:
     if hasattr(type(value), "__array__"):
         return np.asarray(value)
     kept = (*_PLAIN, np.ndarray)
-    return {name: one for name, one in attributes.items() if isinstance(one, kept) and not name.startswith("_")}
+    public = {name: one for name, one in attributes.items() if isinstance(one, kept) and not name.startswith("_")}
+    return public or ("" if "0x" in repr(value) else repr(value))  # a dtype has nothing but its name
 
 
 def _is_written_in_class(name: str, value: object) -> bool:
