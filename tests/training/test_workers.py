@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -92,7 +93,8 @@ def test_a_worker_that_dies_is_one_message(tmp_path, monkeypatch):
     def killed(team):
         if team.running:
             for process in [*team._pool._processes.values()]:
-                psutil.Process(process.pid).kill()
+                with suppress(psutil.NoSuchProcess):
+                    psutil.Process(process.pid).kill()
         return sum(one.result() for one in team._greetings)
 
     monkeypatch.setattr(workers, "SECONDS_BEFORE_WORKERS", 0)
