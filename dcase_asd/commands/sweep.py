@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from dcase_asd.challenge.editions import PARTS
 from dcase_asd.commands.evaluate import check_exports, write_exports
-from dcase_asd.commands.leaderboards import EvaluationRequest
+from dcase_asd.commands.leaderboards import EvaluationRequest, runs_of_closest
 from dcase_asd.commands.run import leaderboard_of, train_score_decide
 from dcase_asd.commands.runs.kept_epochs import trainings_of
 from dcase_asd.commands.runs.work import Request, short_settings
@@ -21,7 +21,7 @@ from dcase_asd.commands.sweep_places import on_gpus, on_slurm, parse_slurm_setti
 from dcase_asd.commands.sweep_table import sweep_table
 from dcase_asd.data.dataset import Dataset
 from dcase_asd.evaluation.records import Leaderboard, MainTable
-from dcase_asd.support.errors import UserError
+from dcase_asd.support.errors import UserError, unknown
 from dcase_asd.support.files import AnyPath, as_paths
 from dcase_asd.support.options import takes
 from dcase_asd.support.plugins.loading import WithPlugins
@@ -107,10 +107,7 @@ def sweep(request: SweepRequest) -> Sweep:
     jobs = list(dict.fromkeys(itertools.islice(combinations, MAX_JOBS + 1)))
     if len(jobs) > MAX_JOBS:
         raise UserError(f"That is more than the limit of {MAX_JOBS:,} jobs in one sweep.")
-    for (recipe, _), dataset in itertools.product(
-        recipes, datasets.values()
-    ):  # a typing error should not wait its turn
-        _ = Lookup(store, dataset, recipe).definition
+    _check_names(store, datasets, jobs, request.against)
     pending = [job for job in jobs if not _is_done(store, datasets[job.year], job, machines)]
     to_run = [_keeping_epochs(store, datasets[job.year], job, axes) for job in pending]
     shared = [f"--workspace={store.folder}", f"--device={device}", *(f"--machine={name}" for name in machines)]
@@ -137,10 +134,36 @@ def sweep(request: SweepRequest) -> Sweep:
         for year in datasets
     }
     shown = EvaluationRequest(machines=machines, against=request.against, workspace=store)
-    table, best = sweep_table(shown, runs, truths, all_eval=request.all_eval)
+    try:
+        table, best = sweep_table(shown, runs, truths, all_eval=request.all_eval)
+    except UserError as error:
+        if not failures:
+            raise
+        progress.note(f"There is no table. {error}")  # a failed job is the likely cause, and must still be told
+        table, best = None, None
     if table:
         write_exports(table, request.exports, progress)
     return Sweep(jobs, failures, [board for board in boards if board], table, best)
+
+
+def _check_names(
+    store: Workspace, datasets: Mapping[str, Dataset], jobs: Sequence[SweepJob], against: str | None
+) -> None:
+    """A typing error should not wait for the night's jobs."""
+    for recipe, year in dict.fromkeys((job.recipe, job.year) for job in jobs):
+        _ = Lookup(store, datasets[year], recipe).definition
+    if against is None:
+        return
+    planned = {}  # the names of each system's recipe
+    for recipe, year, settings in dict.fromkeys(job[:3] for job in jobs):
+        with suppress(UserError):  # the job will fail with this message, in its turn
+            system = Lookup(store, datasets[year], recipe, settings).definition.system
+            planned[system.name] = (recipe, system.recipe_name)
+    if against in planned or sum(against in names for names in planned.values()) == 1:
+        return
+    if not any(runs_of_closest(store, dataset, against) for dataset in datasets.values()):
+        trained = (run.system.name for dataset in datasets.values() for run in store.runs(dataset))
+        raise UserError(f"--against: {unknown('system', against, dict.fromkeys([*planned, *trained]))}")
 
 
 def _run_of(store: Workspace, dataset: Dataset, job: SweepJob) -> tuple[str, int]:

@@ -145,9 +145,7 @@ class Lookup:
             (one.recipe_name, one.settings, one.labels and one.labels.file): one for one in sorted(chosen, key=_version)
         }
         if len(latest) > 1:
-            raise UserError(
-                f"Several systems fit: {listing((one.name for one in chosen), 20)}. Choose one with --recipe."
-            )
+            raise UserError(f"Several systems fit: {listing((one.name for one in chosen), 20)}. Name one of them.")
         return next(iter(latest.values()))
 
     def _has_settings(self, system: SystemRecord) -> bool:

@@ -71,6 +71,25 @@ def test_a_sweep_chooses_by_the_development_sets_and_shows_only_that_settings_ev
     assert sum(bool(row["scores"]["All dev"]["lead"]) for row in table["systems"]) == 2
 
 
+@pytest.mark.parametrize("against", ["gmm+bands=3", "gmm", "twfr-gmm", "gmm+bands=2@0"])
+def test_a_sweep_refuses_a_system_to_compare_with_before_it_trains(editions, against):
+    with pytest.raises(asd.UserError, match="--against"):
+        asd.sweep(["gmm.yaml"], settings=["features.bands=2,4"], against=against)
+    assert not [*Path("dcase-workspace").rglob("*.safetensors")]
+
+
+@pytest.mark.parametrize("against", ["gmm", "gmm.yaml"])
+def test_a_sweep_compares_with_the_only_system_of_a_recipe(editions, against):
+    result = asd.sweep(["gmm.yaml", "twfr-gmm"], [2022], settings=["features.bands=4"], against=against)
+    assert result.table.against == "gmm+bands=4"
+
+
+def test_a_sweep_tells_why_the_system_to_compare_with_has_failed(editions):
+    result = asd.sweep(["gmm.yaml"], [2022], settings=["features.channel=0,3"], against="gmm+channel=3")
+    assert [job.settings for job in result.failures] == [("features.channel=3",)]
+    assert "channel" in next(iter(result.failures.values()))
+
+
 @pytest.fixture
 def outside():
     for year in (2023, 2024):
