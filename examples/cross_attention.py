@@ -29,15 +29,13 @@ class Block(nn.Module):
 
 def made_up_sound(like: Tensor) -> Tensor:
     """Coloured noise with four tones, up to 20 dB quieter than `like`; both are (batch, samples)."""
-    spectra, (batch, samples) = torch.fft.rfft(torch.randn_like(like)), like.shape
+    batch, samples = like.shape
+    spectra = torch.fft.rfft(torch.randn_like(like))
     colours = functional.interpolate(like.new_empty(batch, 1, 32).normal_(), spectra.shape[1], mode="linear").exp()
-    noise, (height, pitch) = (
-        torch.fft.irfft(spectra * colours[:, 0], samples),
-        like.new_empty(2, batch, 4, 1).uniform_(),
-    )
-    sound = noise / noise.std(1, keepdim=True) + (
-        height * (torch.pi * pitch * torch.arange(samples).to(like)).sin()
-    ).sum(1)
+    noise = torch.fft.irfft(spectra * colours[:, 0], samples)
+    height, pitch = like.new_empty(2, batch, 4, 1).uniform_()
+    tones = height * (torch.pi * pitch * torch.arange(samples).to(like)).sin()
+    sound = noise / noise.std(1, keepdim=True) + tones.sum(1)
     return sound * like.std(1, keepdim=True) / sound.std(1, keepdim=True) * 10 ** -torch.rand_like(like[:, :1])
 
 

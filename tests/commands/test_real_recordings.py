@@ -7,7 +7,7 @@ import torch
 from dcase_asd import prepare, run, sweep
 from dcase_asd.challenge.score_files import read_decisions
 from dcase_asd.networks.specs import ProtoPNetSpec
-from dcase_asd.networks.training import side_by_side
+from dcase_asd.networks.training import workers
 from dcase_asd.support.devices import gains_from_bf16
 from tests.helpers import slow
 
@@ -38,7 +38,7 @@ def test_the_autoencoder_is_near_the_official_baselines_figures(real_data):
 @slow
 @pytest.mark.skipif(not gains_from_bf16(torch.device("cpu")), reason="this processor trains in fp32 anyway")
 def test_bf16_detects_as_fp32_does_within_the_spread_over_seeds(real_data, monkeypatch):
-    monkeypatch.setattr(side_by_side, "can_be_sent", lambda _: False)  # a worker would not see the patch below
+    monkeypatch.setattr(workers, "_can_be_sent", lambda _: False)  # a worker would not see the patch below
     systems = []
     for workspace, devices in (("bf16", ("cpu",)), ("fp32", ())):
         monkeypatch.setattr(ProtoPNetSpec, "bf16_devices", devices)

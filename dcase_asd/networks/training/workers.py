@@ -34,6 +34,7 @@ def train_with_workers(jobs: Sequence[Job], session: Session, workers: int, thre
                     team.take_turn_here()
                 else:
                     team.look_after_workers(wait=True)
+            team.stop_workers()
         except futures.BrokenExecutor as error:
             raise UserError(
                 "A training process ended abruptly, perhaps because the memory ran out. Lower the batch size, or the "
@@ -43,7 +44,6 @@ def train_with_workers(jobs: Sequence[Job], session: Session, workers: int, thre
             with suppress(Exception):  # the first error is the one to tell
                 team.stop_workers()
             raise
-        team.stop_workers()
 
 
 def _can_be_sent(jobs: Sequence[Job]) -> bool:
