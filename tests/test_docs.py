@@ -15,7 +15,7 @@ import dcase_asd
 from dcase_asd import generate
 from dcase_asd.cli.app import app
 from dcase_asd.detection.recipe.loading import builtin_recipes
-from tests.helpers import ROOT, own_recordings, tone, write_audio
+from tests.helpers import ROOT, own_recordings, slow, tone, write_audio
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -25,7 +25,14 @@ def blocks(page):
     return re.findall(r"^```(\w*)(?: title=(\S+))?\n(.*?)^```", page.read_text(), re.S | re.M)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if "```bash" in p.read_text()], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=() if page.name == "python.md" else slow)
+        for page in PAGES
+        if "```bash" in page.read_text()
+    ],
+)
 def test_the_documented_commands_run(page):
     generate(Path("dcase-demo/audio"), machines=["fan", "valve"], training_clips=8, test_clips=4, seconds=0.5)
     own_recordings()

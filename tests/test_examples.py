@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 import dcase_asd as asd
-from tests.helpers import ROOT
+from tests.helpers import ROOT, slow
 
 EXAMPLES = ROOT / "examples"
 SETTINGS = {
@@ -61,6 +61,7 @@ def test_near_minus_far_beats_the_near_microphone_alone(loud_noise, small_encode
     assert both > near + 0.05
 
 
+@slow
 def test_cross_attention_beats_the_near_microphone_alone_but_not_untrained(loud_noise, small_encoders):
     encoder, rate = f"network.model={small_encoders / 'eat'}", "training.learning_rate=0.003"
     ways = ([rate], [rate, "features.channels=[0]"], ["training.learning_rate=1e-20", "training.epochs=1"])

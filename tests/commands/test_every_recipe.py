@@ -7,9 +7,10 @@ import pytest
 
 from dcase_asd import UserError, generate, package, predict, run, validate
 from dcase_asd.challenge.editions import EDITIONS
-from tests.helpers import RECIPES, own_recordings, quick_settings, scores_of
+from tests.helpers import RECIPES, own_recordings, quick_settings, scores_of, slow
 
 CLASSIFIERS = ["lenet-mixup", "mobilenet-v2", "multibranch-adacos", "beats-lora", "eat-lora", "eat-full"]
+QUICK_YEARS = ("2020", "2026")
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +25,7 @@ def editions(tmp_path_factory):
     return made
 
 
-@pytest.mark.parametrize("year", EDITIONS)
+@pytest.mark.parametrize("year", [pytest.param(year, marks=() if year in QUICK_YEARS else slow) for year in EDITIONS])
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_it_runs_on_every_edition_up_to_a_rehearsal_archive(editions, small_ast, recipe, year):
     folder = editions[year]
@@ -109,12 +110,13 @@ def check_that_it_detects(faults, recipe, settings):
     assert system.auc > (0.6 if recipe.endswith("lora") else 0.65)
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("recipe", [pytest.param(name, marks=slow if name in CLASSIFIERS else ()) for name in RECIPES])
 def test_it_clearly_beats_chance_on_generated_faults(faults, small_ast, recipe):
     encoder = [one for one in quick_settings(recipe, small_ast) if ".model=" in one or ".layer=" in one]
     check_that_it_detects(faults, recipe, [*encoder, *DETECTING.get(recipe, [])])
 
 
+@slow
 @pytest.mark.parametrize("recipe", ["protopnet", "deep-svdd", "multibranch-adacos", "eat-full"])
 def test_an_untrained_network_fails_that_check(faults, small_ast, recipe):
     settings = [one for one in DETECTING[recipe] if "epochs" not in one and "learning_rate" not in one]

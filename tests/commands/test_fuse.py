@@ -5,21 +5,42 @@ from pathlib import Path
 import pytest
 import yaml
 
-from dcase_asd import UserError, evaluate, fuse, held_out_frame, package, predict, recipes, run, sweep, threshold, train
+from dcase_asd import (
+    UserError,
+    evaluate,
+    fuse,
+    generate,
+    held_out_frame,
+    package,
+    predict,
+    prepare,
+    recipes,
+    run,
+    sweep,
+    threshold,
+    train,
+)
 from dcase_asd.challenge.score_files import read_scores, scores_csv
 from tests.helpers import csv_bytes, scores_of
 
 MEMBERS = ["spectral-knn", "twfr-gmm"]
 
 
-@pytest.fixture
-def data(tiny_data):
-    folder = tiny_data(
-        2024, machines=["fan", "valve", "Scanner"], parts=["dev", "eval"], training_clips=24, test_clips=12
-    )
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder, machines = tmp_path_factory.mktemp("trained"), ["fan", "valve", "Scanner"]
+    audio = generate(folder / "audio", 2024, machines=machines, training_clips=24, test_clips=12, seconds=0.5)
     for recipe in MEMBERS:
-        run(recipe, 2024, folder)
+        run(recipe, 2024, audio, workspace=folder / "dcase-workspace")
     return folder
+
+
+@pytest.fixture
+def data(trained, tmp_path):
+    """The test's own copy of the audio and the trained members."""
+    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
+    prepare(2024, tmp_path / "audio")
+    return tmp_path / "audio"
 
 
 def outside(recipe, with_held_out):

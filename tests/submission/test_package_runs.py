@@ -52,7 +52,7 @@ def test_each_edition_goes_from_audio_to_a_valid_archive(desk, year):
     assert evaluate(submission.path, ground_truth=audio / "ground_truth", intervals=False).complete
 
 
-@pytest.mark.parametrize("year", [2020, 2021, 2022, 2023, 2026])
+@pytest.mark.parametrize("year", [*(pytest.param(year, marks=slow) for year in (2020, 2021, 2022)), 2023, 2026])
 def test_real_recordings_make_a_rehearsal_that_scores_as_its_run(real_data, year):
     data = real_data(year, with_eval=True)
     run(RECIPE, year, data)

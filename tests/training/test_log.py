@@ -13,7 +13,7 @@ import pytest
 
 import dcase_asd as asd
 from dcase_asd.workspace import training_log
-from tests.helpers import COMMAND, command, csv_bytes, tone, write_audio
+from tests.helpers import COMMAND, command, csv_bytes, slow, tone, write_audio
 
 PLUGIN = """
 import os, time
@@ -68,6 +68,7 @@ def wait_until(is_so):
         time.sleep(0.05)
 
 
+@slow
 @pytest.mark.skipif(sys.platform != "linux", reason="signals a group of processes")
 def test_no_epoch_is_missing_or_doubled_after_ctrl_c_and_a_kill(arguments):
     events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
