@@ -12,7 +12,7 @@ import pytest
 from dcase_asd import prepare, run
 from dcase_asd.challenge.score_files import read_scores
 from dcase_asd.networks.training.jobs import Snapshot
-from tests.helpers import ALL_TESTS, COMMAND, ROOT, command, is_log, logged_epochs
+from tests.helpers import ALL_TESTS, COMMAND, ROOT, command, is_log, logged_epochs, slow
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals and resource limits")
 
@@ -121,6 +121,7 @@ def test_a_full_disk_is_one_message_and_the_same_command_carries_on(tiny_data, l
     assert results("dcase-workspace") == results("unbroken")
 
 
+@slow
 def test_several_commands_at_once_leave_what_they_leave_one_after_another(tiny_data):
     data, recipes = tiny_data(), ["dense-ae", "dense-ae", "dense-ae-mahalanobis", "spectral-knn"]
     arguments = ["run", "--year", "2021", "--data", str(data), "--epochs", "20", "--recipe"]

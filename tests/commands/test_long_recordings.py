@@ -12,7 +12,7 @@ import pytest
 
 from dcase_asd import UserError, embed, explain, predict, prepare, run, train
 from dcase_asd.data import streamed_audio
-from tests.helpers import event_times, hum, scores_of, write_audio
+from tests.helpers import event_times, hum, scores_of, slow, write_audio
 
 SEGMENT = 1  # second
 
@@ -128,7 +128,7 @@ def test_explain_takes_a_moment_or_else_the_worst_window(trained):
         explain("today.flac", at=71)
 
 
-@pytest.mark.parametrize("suffix", ["wav", "flac", "caf"])
+@pytest.mark.parametrize("suffix", ["wav", pytest.param("flac", marks=slow), pytest.param("caf", marks=slow)])
 def test_memory_does_not_grow_with_the_length(trained, suffix):
     peaks = []
     for seconds in (300, 900):
