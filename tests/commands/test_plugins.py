@@ -146,7 +146,8 @@ def notebook(monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(Path("ipython").absolute()))
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     monkeypatch.syspath_prepend(Path.cwd())
-    shell = shells.InteractiveShell()
+    config = pytest.importorskip("traitlets.config").Config({"HistoryManager": {"hist_file": ":memory:"}})
+    shell = shells.InteractiveShell(config=config)  # it writes its history at exit, when this folder is gone
     Path("mine.yaml").write_text("features: {kind: log-mel}\nscorer: {kind: loudness}")
     own_recordings()
 
