@@ -152,14 +152,17 @@ def _check_names(
     """A typing error should not wait for the night's jobs."""
     for recipe, year in dict.fromkeys((job.recipe, job.year) for job in jobs):
         _ = Lookup(store, datasets[year], recipe).definition
-    if against is None:
+    if against is None or not jobs:
         return
-    planned = {}  # the names of each system's recipe
+    planned = {}  # each system's recipe, by their names
     for recipe, year, settings in dict.fromkeys(job[:3] for job in jobs):
         with suppress(UserError):  # the job will fail with this message, in its turn
             system = Lookup(store, datasets[year], recipe, settings).definition.system
-            planned[system.name] = (recipe, system.recipe_name)
-    if against in planned or sum(against in names for names in planned.values()) == 1:
+            planned[system.name] = system.recipe_name
+    lookup, meant = Lookup(store, datasets[jobs[0].year], against), against
+    with suppress(UserError):  # the name of a system that this sweep will make means nothing yet
+        meant = lookup.definition.system.name
+    if lookup.seed is None and (meant in planned or [*planned.values()].count(meant) == 1):
         return
     if not any(runs_of_closest(store, dataset, against) for dataset in datasets.values()):
         trained = (run.system.name for dataset in datasets.values() for run in store.runs(dataset))

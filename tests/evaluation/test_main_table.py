@@ -71,7 +71,7 @@ def test_a_sweep_chooses_by_the_development_sets_and_shows_only_that_settings_ev
     assert sum(bool(row["scores"]["All dev"]["lead"]) for row in table["systems"]) == 2
 
 
-@pytest.mark.parametrize("against", ["gmm+bands=3", "gmm", "twfr-gmm", "gmm+bands=2@0"])
+@pytest.mark.parametrize("against", ["gmm+bands=3", "gmm", "twfr-gmm", "gmm+bands=2@0", "gmm.yaml", "gmm.yaml@0"])
 def test_a_sweep_refuses_a_system_to_compare_with_before_it_trains(editions, against):
     with pytest.raises(asd.UserError, match="--against"):
         asd.sweep(["gmm.yaml"], settings=["features.bands=2,4"], against=against)
@@ -82,6 +82,11 @@ def test_a_sweep_refuses_a_system_to_compare_with_before_it_trains(editions, aga
 def test_a_sweep_compares_with_the_only_system_of_a_recipe(editions, against):
     result = asd.sweep(["gmm.yaml", "twfr-gmm"], [2022], settings=["features.bands=4"], against=against)
     assert result.table.against == "gmm+bands=4"
+
+
+@pytest.mark.parametrize("against", ["gmm.yaml", "./gmm.yaml"])
+def test_a_sweep_compares_with_a_recipe_as_its_file_has_it(editions, against):
+    assert asd.sweep(["gmm.yaml"], [2022], settings=["features.bands=4,8"], against=against).table.against == "gmm"
 
 
 def test_a_sweep_tells_why_the_system_to_compare_with_has_failed(editions):
